@@ -1,0 +1,43 @@
+"""Learn from a few labelled pictures by comparing them part by part."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from imkern.models import ImageClassifier, ImageIndex, ImageKernel, ImageRegressor, evaluate, load
+    from imkern.runtime import ImkernWarning, InputError, config
+    from imkern.structures import FeatureSets, Graphs
+
+__all__ = [
+    "FeatureSets",
+    "Graphs",
+    "ImageClassifier",
+    "ImageIndex",
+    "ImageKernel",
+    "ImageRegressor",
+    "ImkernWarning",
+    "InputError",
+    "config",
+    "evaluate",
+    "load",
+]
+_HOMES = {
+    "FeatureSets": "structures",
+    "Graphs": "structures",
+    "ImkernWarning": "runtime",
+    "InputError": "runtime",
+    "config": "runtime",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `imkern --help` loads neither Numba nor scikit-learn.
+    if name not in __all__:
+        raise AttributeError(f"module 'imkern' has no attribute {name!r}")
+    return getattr(import_module(f"imkern.{_HOMES.get(name, 'models')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

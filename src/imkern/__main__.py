@@ -1,0 +1,3 @@
+from imkern.cli import main
+
+main()

@@ -1,0 +1,168 @@
+"""Which pictures there are, and their labels: from a folder of class folders or from a table."""
+
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from imkern.io import tables
+from imkern.runtime import InputError, require, warn
+from imkern.runtime.files import PathLike
+
+EXTENSIONS = frozenset(
+    "." + name for name in "jpg jpeg jpe jfif png tif tiff webp avif heic heif bmp gif ppm pgm pbm pnm jp2".split()  # noqa: SIM905
+)
+_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
+_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
+_LAYOUT = "Expected one sub-folder of pictures per class, such as {0}/cats/1.jpg and {0}/dogs/1.jpg, or a CSV table"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """Labelled pictures in a fixed order. ``groups`` is None unless the table has that column."""
+
+    paths: list[str]
+    labels: np.ndarray
+    groups: np.ndarray | None = None
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    unlabelled: list[str] = field(default_factory=list)
+
+
+def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str] = ()) -> Dataset:
+    """Read a folder of class folders, or a CSV table with ``path``, ``label`` and optionally ``group``.
+
+    With ``numeric``, the labels are numbers. ``columns`` names further columns of the table to keep.
+    """
+    source = Path(path)
+    require(source.exists(), f"{source}: no such folder or file")
+    if source.is_dir():
+        require(not numeric and not columns, f"{source} is a folder, but numeric labels and columns need a CSV table")
+        return _from_folder(source)
+    require(not is_picture(source), f"{source} is one picture. {_LAYOUT.format('photos')}")
+    return _from_table(tables.read_table(source, ("path", "label")), numeric, columns)
+
+
+def find_pictures(*places: PathLike) -> list[str]:
+    """The files named, the pictures anywhere under the folders named, and those listed in the CSV tables named."""
+    found: list[str] = []
+    for place in map(Path, places):
+        if place.is_dir():
+            pictures, others = _search(place)
+            require(pictures, f"{place}: no pictures in this folder or below it")
+            _count_skipped(place, others, [])
+            found += pictures
+        else:
+            found += _paths(tables.read_table(place, ("path",))) if is_table(place) else [str(place)]
+    return found
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in EXTENSIONS
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv") and path.is_file()
+
+
+def read_columns(file: Path, names: Sequence[str]) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The pictures that a table lists, and the named columns."""
+    table = tables.read_table(file, ("path",))
+    return _paths(table), {name: _column(table, name) for name in names}
+
+
+def _visible(folder: Path) -> list[Path]:
+    entries = (entry for entry in folder.iterdir() if entry.name[0] != "." and entry.name.lower() not in _LITTER)
+    return sorted(entries, key=lambda entry: (_composed(entry.name), entry.name))
+
+
+def _composed(name: str) -> str:
+    """macOS spells an accented letter as two characters, and other systems as one."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    here = folder.resolve()
+    seen.add(here)
+    for entry in _visible(folder):
+        if not entry.is_dir():
+            yield entry
+        elif entry.resolve() not in seen and entry.resolve() not in here.parents:
+            yield from _walk(entry, seen)
+
+
+def _search(folder: Path, *ignored: Path) -> tuple[list[str], list[Path]]:
+    files = list(_walk(folder, {path.resolve() for path in ignored}))
+    return [str(file) for file in files if is_picture(file)], [file for file in files if not is_picture(file)]
+
+
+def _count_skipped(folder: Path, files: list[Path], empty: list[Path]) -> None:
+    kinds = {"other file": files, "empty class folder": empty}
+    counts = [f"{len(p)} {kind}{'s' * (len(p) > 1)} (such as {p[0].name})" for kind, p in kinds.items() if p]
+    if counts:
+        warn(f"{folder}: skipped {' and '.join(counts)}")
+
+
+def _from_folder(folder: Path) -> Dataset:
+    entries, layout, here = _visible(folder), _LAYOUT.format(folder), folder.resolve()
+    classes = [entry for entry in entries if entry.is_dir() and not here.is_relative_to(entry.resolve())]
+    splits = [entry for entry in classes if entry.name.lower() in _SPLITS]
+    if len(splits) > 1:
+        training = next((entry for entry in splits if entry.name.lower().startswith("train")), splits[0])
+        names = " and ".join(f"{entry.name}/" for entry in splits)
+        raise InputError(f"{folder} is split into {names}, which are not classes; give one of them, such as {training}")
+    paths, labels, skipped, empty = [], [], [entry for entry in entries if not entry.is_dir()], []
+    for entry in classes:
+        pictures, others = _search(entry, folder)
+        paths += pictures
+        labels += [_composed(entry.name)] * len(pictures)
+        skipped += others
+        empty += [] if pictures else [entry]
+    require(paths, f"{folder}: no pictures in class folders. {layout}")
+    require(len(set(labels)) > 1, f"{folder}: only one class, {labels[0]!r}. {layout}")
+    _count_skipped(folder, skipped, empty)
+    return Dataset(paths=paths, labels=np.array(labels))
+
+
+def _paths(table: tables.Table) -> list[str]:
+    require(table.rows, f"{table.file}: no pictures are listed below the header")
+    paths = []
+    for index, cell in enumerate(table.columns["path"]):
+        require(cell and "\0" not in cell, f"{table.place(index)}: there is no path")
+        forward = cell.replace("\\", "/")
+        spellings = [table.file.parent / s for s in (cell, _composed(forward), unicodedata.normalize("NFD", forward))]
+        paths.append(str(next(filter(os.path.exists, spellings), table.file.parent / forward)))
+    return paths
+
+
+def _column(table: tables.Table, name: str) -> np.ndarray:
+    """Numbers if every filled cell is one, else categories."""
+    key = tables.column_name(name)
+    require(key in table.columns, f"{table.file}: no column {name!r}; it has {', '.join(table.columns)}")
+    require(key not in ("path", "label"), f"{name!r} cannot be an extra column")
+    cells = table.columns[key]
+    is_code = any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells)
+    numeric = not is_code and all(map(tables.is_number, filter(None, cells)))
+    return tables.numbers(table, key) if numeric else np.array(cells)
+
+
+def _from_table(table: tables.Table, numeric: bool, columns: Sequence[str]) -> Dataset:
+    paths, names = np.array(_paths(table)), np.array([_composed(cell) for cell in table.columns["label"]])
+    labelled = names != ""
+    require(labelled.any(), f"{table.file}: the label column is empty")
+    labels = (tables.numbers(table, "label") if numeric else names)[labelled]
+    distinct = sorted(set(names[labelled].tolist()))
+    require(len(distinct) > 1, f"{table.file}: only one class, {distinct[0]!r}; the label column needs at least two")
+    for one, other in zip(alike := sorted(distinct, key=str.casefold), alike[1:]):
+        if one.casefold() == other.casefold() and not numeric:
+            warn(f"{table.place(names.tolist().index(other))}: the labels {one!r} and {other!r} count as two classes")
+    groups = np.array(table.columns.get("group", [""] * len(paths)))[labelled]
+    return Dataset(
+        paths=paths[labelled].tolist(),
+        labels=labels,
+        groups=groups if (groups != "").any() else None,
+        columns={name: _column(table, name)[labelled] for name in columns},
+        unlabelled=paths[~labelled].tolist(),
+    )

@@ -1,0 +1,55 @@
+"""Graphs in the text format of the TUDataset collection."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from imkern.runtime import InputError, require
+from imkern.runtime.files import PathLike
+from imkern.structures import Graphs
+
+
+def read_tu(folder: PathLike) -> tuple[Graphs, np.ndarray | None]:
+    """The graphs in a folder of ``NAME_A.txt`` and its companions, and their classes if there are any.
+
+    Node labels become the one-hot attribute ``label``, and node attributes ``attributes``. Edge labels
+    are not read. The format has no cyclic order, so the graphs suit ``Walk`` but not ``TreeWalk``.
+    """
+    found = sorted(Path(folder).glob("*_A.txt"))
+    require(len(found) == 1, f"{folder}: expected one file named like NAME_A.txt, found {len(found)}")
+
+    def read(part: str, dtype: type, rows: int | None = None) -> Any:
+        file = found[0].with_name(f"{found[0].name[:-5]}{part}.txt")
+        if not file.exists():
+            return None
+        try:
+            values: np.ndarray = np.loadtxt(file, dtype=dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        except ValueError as error:
+            raise InputError(f"{file}: {error}") from None
+        require(rows in (None, len(values)), f"{file}: expected {rows} rows, found {len(values)}")
+        return values
+
+    edges, owners = read("A", int) - 1, read("graph_indicator", int)
+    require(owners is not None, f"{folder}: the graph_indicator file is missing")
+    numbers, owners = np.unique(owners[:, 0], return_inverse=True)
+    n = len(owners)
+    require(edges.shape[1] == 2 and ((edges >= 0) & (edges < n)).all(), f"{found[0]}: expected pairs of nodes 1 to {n}")
+    require((owners[edges[:, 0]] == owners[edges[:, 1]]).all(), f"{found[0]}: an edge joins two graphs")
+    attributes = {}
+    if (labels := read("node_labels", int, n)) is not None:
+        attributes["label"] = labels[:, :1] == np.unique(labels[:, 0])
+    if (vectors := read("node_attributes", float, n)) is not None:
+        attributes["attributes"] = vectors
+    attributes = attributes or {"label": np.ones((n, 1))}
+
+    around: list[set[int]] = [set() for _ in range(n)]
+    for tail, head in edges.tolist():
+        around[tail].add(head)
+        around[head].add(tail)
+    graphs = []
+    for nodes in np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1]):
+        neighbours = [np.searchsorted(nodes, sorted(around[node])).tolist() for node in nodes]
+        graphs.append((neighbours, {name: values[nodes] for name, values in attributes.items()}, np.ones(len(nodes))))
+    classes = read("graph_labels", int, len(numbers))
+    return Graphs.from_lists(graphs, cyclic=False), None if classes is None else classes[:, 0]

@@ -1,0 +1,237 @@
+"""The kernel contract, and the kernels that hold kernels."""
+
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from imkern.kernels import tiling
+from imkern.runtime import InputError, require
+from imkern.runtime.errors import require_number
+from imkern.runtime.settings import require_memory
+from imkern.structures import FeatureSets, Graphs
+from imkern.structures.ragged import finite_floats
+
+
+class Kernel(BaseEstimator):
+    """A stateless similarity between structures: ``kernel(X, Y=None)`` is their ``(n, m)`` Gram matrix.
+
+    A subclass writes :meth:`block`, and may write :meth:`prepare` and :meth:`parts`. It sets
+    ``takes`` to ``FeatureSets``, ``Graphs`` or ``np.ndarray``, and ``positive_semidefinite`` if it is.
+    Validation, tiling, symmetry, threads and the operators ``+`` and ``*`` come from here.
+
+    >>> class SameSize(Kernel):
+    ...     positive_semidefinite = True
+    ...     def block(self, X, Y):
+    ...         return X.sizes[:, None] == Y.sizes
+    >>> (2 * SameSize())([[[1.0]], [[2.0], [3.0]]])
+    array([[2., 0.],
+           [0., 2.]])
+    """
+
+    takes: ClassVar[type] = FeatureSets
+
+    @property
+    def positive_semidefinite(self) -> bool:
+        """Whether every Gram matrix is certain to be."""
+        return False
+
+    def __call__(self, X: Any, Y: Any = None) -> np.ndarray:
+        X, Y = self._accept_pair(X, Y)
+        n, m = len(X), len(X if Y is None else Y)
+        require_memory(8 * n * m, f"a {n} × {m} Gram matrix", "Use imkern.learn.Landmarks")
+        gram = np.empty((n, m))
+        tiling.fill([self], X, Y, [gram])
+        return gram
+
+    def diag(self, X: Any) -> np.ndarray:
+        """Each item against itself."""
+        return tiling.diagonal(self, self._accept(X))
+
+    def prepare(self, X: Any) -> Any:
+        """Work on a block of items that need not be repeated for each tile. :meth:`block` gets the result."""
+        return X
+
+    def block(self, X: Any, Y: Any) -> np.ndarray:
+        """The ``(n, m)`` values between two prepared blocks. If ``X is Y``, only the upper triangle is read."""
+        raise NotImplementedError
+
+    def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
+        """For a collection ``X`` of one item, and each item of ``Y``: what each pair of parts adds to the value."""
+        raise NotImplementedError(f"{type(self).__name__} does not split over pairs of parts")
+
+    def __add__(self, other: Any) -> "Sum":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: Any) -> "Kernel":
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        return Scaled(self, factor=float(other)) if isinstance(other, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+    def _check_settings(self) -> None:
+        """Raise InputError for a setting out of range."""
+
+    def _accept(self, X: Any) -> Any:
+        """Check the settings, and ``X`` as the structure that this kernel takes."""
+        self._check_settings()
+        if self.takes is not np.ndarray and isinstance(X, self.takes):
+            return X
+        if isinstance(X, FeatureSets | Graphs):
+            wanted = "a two-dimensional array" if self.takes is np.ndarray else self.takes.__name__
+            hint = "; G.sets() gives a graph's vertices as a set" if self.takes is FeatureSets else ""
+            raise InputError(f"{type(self).__name__} compares {wanted}, not {type(X).__name__}{hint}")
+        if self.takes is np.ndarray:
+            return finite_floats(X, "the input", 2)
+        return FeatureSets.from_arrays(X) if self.takes is FeatureSets else Graphs.from_lists(X)
+
+    def _accept_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
+        return self._accept(X), None if Y is None or Y is X else self._accept(Y)
+
+    # Kernels with equal keys are computed in one pass, by the three methods below.
+
+    def _pass_key(self) -> Hashable:
+        return id(self)
+
+    def _effort(self, members: Sequence[Any]) -> float:
+        """The rough cost of a pair of parts, where matching costs 1. It sizes the tiles."""
+        return 1.0
+
+    def _prepare_all(self, members: Sequence[Any], X: Any) -> Any:
+        return self.prepare(X)
+
+    def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
+        """``(k, n, m)``: one matrix per member."""
+        return np.repeat(np.asarray(self.block(X, Y), np.float64)[None], len(members), axis=0)
+
+    def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
+        """``(k, n)``. ``prepared`` is the prepared ``X``, or None if that is not at hand."""
+        singles = (self._prepare_all(members, X[i : i + 1]) for i in range(len(X)))
+        return np.transpose([self._block_all(members, one, one)[:, 0, 0] for one in singles])
+
+
+class OnePass(Kernel):
+    """A kernel that is written for a whole family; alone, it is a family of one."""
+
+    def prepare(self, X: Any) -> Any:
+        return self._prepare_all([self], X)
+
+    def block(self, X: Any, Y: Any) -> np.ndarray:
+        return self._block_all([self], X, Y)[0]
+
+
+def require_same_width(x_width: int, y_width: int) -> None:
+    require(x_width == y_width, f"X has {x_width} dimensions, but Y has {y_width}")
+
+
+def unit_scale(self_similarity: np.ndarray) -> np.ndarray:
+    """1/√k(x, x), and 0 where that is 0."""
+    return np.divide(1, np.sqrt(np.abs(self_similarity)), where=self_similarity > 0, out=np.zeros_like(self_similarity))
+
+
+class _Wrapper(OnePass):
+    kernel: Kernel
+
+    @property
+    def positive_semidefinite(self) -> bool:
+        return self.kernel.positive_semidefinite
+
+    def _accept(self, X: Any) -> Any:
+        self._check_settings()
+        return self.kernel._accept(X)
+
+    def _pass_key(self) -> Hashable:
+        return type(self), self.kernel._pass_key()
+
+    def _effort(self, members: Sequence[Any]) -> float:
+        return self.kernel._effort([member.kernel for member in members])
+
+
+class Normalized(_Wrapper):
+    """k(x, y) / √(k(x, x) k(y, y)).
+
+    Items whose self-similarity is zero, such as empty sets, score 1 with each other and 0 with the rest.
+    """
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
+        scales = unit_scale(self.kernel.diag(X)) * unit_scale(self.kernel.diag(Y))
+        return [part * scale for part, scale in zip(self.kernel.parts(X, Y), scales)]
+
+    def _prepare_all(self, members: Sequence[Any], X: Any) -> Any:
+        inner = [member.kernel for member in members]
+        prepared = self.kernel._prepare_all(inner, X)
+        return prepared, unit_scale(self.kernel._diagonal_all(inner, X, prepared))
+
+    def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
+        values = self.kernel._block_all([member.kernel for member in members], X[0], Y[0])
+        left, right = X[1][:, :, None], Y[1][:, None, :]
+        return values * left * right + ((left == 0) & (right == 0))
+
+    def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
+        return np.ones((len(members), len(X)))
+
+
+class Scaled(_Wrapper):
+    """factor · k(x, y), also written ``factor * kernel``."""
+
+    def __init__(self, kernel: Kernel, *, factor: float = 1.0) -> None:
+        self.kernel = kernel
+        self.factor = factor
+
+    def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
+        return [self.factor * part for part in self.kernel.parts(X, Y)]
+
+    def _check_settings(self) -> None:
+        require_number("factor", self.factor, zero=True)
+
+    def _prepare_all(self, members: Sequence[Any], X: Any) -> Any:
+        return self.kernel._prepare_all([member.kernel for member in members], X)
+
+    def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
+        values = self.kernel._block_all([member.kernel for member in members], X, Y)
+        return values * np.array([member.factor for member in members])[:, None, None]
+
+
+class _Pair(Kernel):
+    def __init__(self, left: Kernel, right: Kernel) -> None:
+        self.left = left
+        self.right = right
+
+    @property
+    def positive_semidefinite(self) -> bool:
+        return self.left.positive_semidefinite and self.right.positive_semidefinite
+
+    def prepare(self, X: Any) -> Any:
+        return self.left.prepare(X), self.right.prepare(X)
+
+    def _accept(self, X: Any) -> Any:
+        return self.right._accept(self.left._accept(X))
+
+    def _effort(self, members: Sequence[Any]) -> float:
+        return self.left._effort([self.left]) + self.right._effort([self.right])
+
+    def _both(self, X: Any, Y: Any) -> list[np.ndarray]:
+        return [kernel._block_all([kernel], x, y)[0] for kernel, x, y in zip((self.left, self.right), X, Y)]
+
+
+class Sum(_Pair):
+    """The sum of two kernels on the same structure, also written ``left + right``."""
+
+    def block(self, X: Any, Y: Any) -> np.ndarray:
+        return np.add(*self._both(X, Y))
+
+    def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
+        return [a + b for a, b in zip(self.left.parts(X, Y), self.right.parts(X, Y))]
+
+
+class Product(_Pair):
+    """The product of two kernels on the same structure, also written ``left * right``."""
+
+    def block(self, X: Any, Y: Any) -> np.ndarray:
+        return np.multiply(*self._both(X, Y))

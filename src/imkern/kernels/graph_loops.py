@@ -1,0 +1,267 @@
+"""The compiled recursion of the walk and tree-walk kernels.
+
+T_p(r, s) overflows even float64, so the loops carry t = T_p(r, s) / (u_p(r) u_p(s)), which lies in
+[−1, 1]; u_p(r) = √T_p(r, r) within r's own graph. :func:`weigh` finds the u's once per graph, in
+logarithms, and folds them into one weight per interval of neighbours and one per root.
+
+A step reads t with one graph along the rows and writes it with the other there, which saves a
+transposition. So t is the right way round after an even number of steps.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imkern.kernels.local import DOT, Parts, dissimilarities
+from imkern.kernels.steps import Steps
+from imkern.runtime.compiler import compiled, inlined
+from imkern.runtime.lanes import (
+    WIDTH,
+    decay,
+    eight_rows,
+    flush_denormals,
+    item,
+    load,
+    padded,
+    restore_denormals,
+    spread,
+    store,
+    store_eight,
+    total,
+    transpose,
+)
+
+# The matrices of the workspace. BASE + 1 holds the transpose, and T + 1 the other of two turns.
+DISTANCES, BASE, T, SPARE, N_MATRICES = 0, 1, 3, 5, 6
+
+
+class Passes(NamedTuple):
+    """The recursions of a family, one entry each. One recursion yields all depths."""
+
+    depths: np.ndarray
+    arities: np.ndarray
+    rates: np.ndarray
+    log_branching: np.ndarray
+    balanced: np.ndarray
+    wanted: np.ndarray  # (pass, depth)
+
+
+class Block(NamedTuple):
+    labels: Parts
+    steps: Steps
+    intervals: np.ndarray  # (pass, depth, slot, length, lane): the weight of each interval
+    roots: np.ndarray  # (pass, depth, state): weights that give the normalised kernel
+    log_norms: np.ndarray  # (pass, depth, graph): ½ ln K(G, G)
+
+
+class Side(NamedTuple):
+    """One graph at one depth."""
+
+    size: int
+    first: int  # panel
+    degrees: np.ndarray
+    slots: np.ndarray
+    heads: np.ndarray
+    intervals: np.ndarray
+
+
+@inlined
+def _side(block: Block, graph: int, p: int, depth: int) -> Side:
+    steps, labels = block.steps, block.labels
+    return Side(
+        labels.sizes[graph], labels.first[graph], steps.degrees, steps.slots, steps.heads, block.intervals[p, depth]
+    )
+
+
+@compiled
+def graph_block(x: Block, y: Block, passes: Passes, upper: bool, work: Any, gathered: Any) -> np.ndarray:
+    """Normalised values, ``(pass, depth, n, m)``. The last pair's t stays in ``work``."""
+    n_x, n_y = len(x.labels.sizes), len(y.labels.sizes)
+    out = np.zeros((len(passes.depths), x.roots.shape[1], n_x, n_y))
+    mode = flush_denormals()
+    for i in range(n_x):
+        for j in range(i if upper else 0, n_y):
+            n, m = x.labels.sizes[i], y.labels.sizes[j]
+            if n == 0 or m == 0:
+                continue
+            dissimilarities(x.labels, i, y.labels, j, work[DISTANCES])
+            for p in range(len(passes.depths)):
+                if p == 0 or passes.rates[p] != passes.rates[p - 1]:
+                    _base(work, n, m, x.labels.metric, passes.rates[p])
+                t = work[BASE]
+                for depth in range(passes.depths[p]):
+                    g, h, turn = _side(x, i, p, depth), _side(y, j, p, depth), depth & 1
+                    rows, columns = (h, g) if turn else (g, h)
+                    if depth:
+                        _step(t, rows, columns, passes.arities[p], work, turn, gathered)
+                        t = work[T + turn]
+                    if passes.wanted[p, depth]:
+                        left, right = (y.roots, x.roots) if turn else (x.roots, y.roots)
+                        out[p, depth, i, j] = _over_roots(t, rows, left[p, depth], columns, right[p, depth])
+    restore_denormals(mode)
+    return out
+
+
+@compiled
+def _base(work: np.ndarray, n: int, m: int, metric: int, rate: float) -> None:
+    for r in range(padded(n)):
+        for s in range(0, m, WIDTH):
+            d = load(work, (DISTANCES, r, s)) if r < n else spread(0.0)
+            store(work, (BASE, r, s), d * -1.0 if metric == DOT else decay(d * rate))
+    transpose(work[BASE], n, m, work[BASE + 1])
+
+
+@inlined
+def _over_roots(t: np.ndarray, rows: Side, left: np.ndarray, columns: Side, right: np.ndarray) -> float:
+    value = 0.0
+    for s in range(0, columns.size, WIDTH):
+        sums = spread(0.0)
+        for r in range(rows.size):
+            sums += load(t, (r, s)) * item(left, (rows.first * WIDTH + r,))
+        value += total(sums * load(right, (columns.first * WIDTH + s,)))
+    return value
+
+
+@compiled
+def _step(t: np.ndarray, rows: Side, columns: Side, arity: int, work: Any, turn: int, gathered: Any) -> None:
+    """From t (columns × rows) to the next depth's (rows × columns), in ``work[T + turn]``."""
+    base, out = work[BASE + turn], work[T + turn]
+    if arity == 1:  # base ∘ (A T Bᵀ), as two passes of row additions
+        _add_rows(t, columns, rows.size, base, False, out)
+        transpose(out, columns.size, rows.size, work[SPARE])
+        _add_rows(work[SPARE], rows, columns.size, base, True, out)
+    elif arity == 2:
+        _branch(t, rows, columns, 2, base, out, gathered)
+    elif arity == 3:
+        _branch(t, rows, columns, 3, base, out, gathered)
+    else:
+        _branch(t, rows, columns, arity, base, out, gathered)
+
+
+@inlined
+def _add_rows(t: np.ndarray, side: Side, width: int, base: np.ndarray, scale: bool, out: np.ndarray) -> None:
+    last = padded(width) - WIDTH
+    for s0 in range(0, width, 4 * WIDTH):
+        # Four vectors at a time; past the end, the last one is done again.
+        s1, s2, s3 = min(s0 + WIDTH, last), min(s0 + 2 * WIDTH, last), min(s0 + 3 * WIDTH, last)
+        for r in range(side.size):
+            lane, start = r & (WIDTH - 1), item(side.slots, (side.first + (r >> 3),))
+            a = b = c = d = spread(0.0)
+            for slot in range(start, start + item(side.degrees, (side.first * WIDTH + r,))):
+                head, weight = item(side.heads, (slot, lane)), item(side.intervals, (slot, 0, lane))
+                a, b = a + load(t, (head, s0)) * weight, b + load(t, (head, s1)) * weight
+                c, d = c + load(t, (head, s2)) * weight, d + load(t, (head, s3)) * weight
+            if scale:
+                a, b = a * load(base, (r, s0)), b * load(base, (r, s1))
+                c, d = c * load(base, (r, s2)), d * load(base, (r, s3))
+            store(out, (r, s0), a)
+            store(out, (r, s1), b)
+            store(out, (r, s2), c)
+            store(out, (r, s3), d)
+
+
+@inlined
+def _branch(t: Any, rows: Side, columns: Side, arity: int, base: Any, out: np.ndarray, gathered: Any) -> None:
+    """Sum over pairs of intervals, for eight vertices of ``columns`` at once."""
+    for s in range(0, columns.size, WIDTH):
+        panel = columns.first + s // WIDTH
+        start, count = columns.slots[panel], columns.degrees[panel * WIDTH]
+        # gathered[r, j] is t between r and the j-th neighbours of the eight, so the sum below needs no gather.
+        for j in range(count + arity - 1):
+            heads = _eight_heads(columns.heads, start + j)
+            for r in range(0, rows.size, WIDTH):
+                store_eight(gathered, r, j * WIDTH, eight_rows(t, heads, r))
+        for r in range(rows.size):
+            lane, first = r & (WIDTH - 1), item(rows.slots, (rows.first + (r >> 3),))
+            sums = spread(0.0)
+            for slot in range(first, first + item(rows.degrees, (rows.first * WIDTH + r,))):
+                partial = spread(0.0)
+                for j in range(count):
+                    nested = spread(0.0)
+                    for a in range(arity - 1, -1, -1):  # Horner's rule, from the longest interval inwards
+                        weight = load(columns.intervals, (start + j, a, 0))
+                        weight *= item(rows.intervals, (slot, a, lane))
+                        value = load(gathered, (item(rows.heads, (slot + a, lane)), (j + a) * WIDTH))
+                        nested = value * (weight if a == arity - 1 else weight + nested)
+                    partial += nested
+                sums += partial
+            store(out, (r, s), sums * load(base, (r, s)))
+
+
+@inlined
+def _eight_heads(heads: np.ndarray, j: int) -> Any:
+    return heads[j, 0], heads[j, 1], heads[j, 2], heads[j, 3], heads[j, 4], heads[j, 5], heads[j, 6], heads[j, 7]
+
+
+@compiled
+def weigh(x: Block, passes: Passes, log_own: np.ndarray, work: Any, gathered: Any) -> None:
+    """Fill the weights of ``x``, by running each graph against itself. ``log_own`` is ½ ln b(r, r) per pass."""
+    mode = flush_denormals()
+    log_u, log_next = np.empty(work.shape[1]), np.empty(work.shape[1])
+    logs = np.empty((gathered.shape[1] // WIDTH, x.intervals.shape[3]))
+    for i in range(len(x.labels.sizes)):
+        n, first = x.labels.sizes[i], x.labels.first[i] * WIDTH
+        dissimilarities(x.labels, i, x.labels, i, work[DISTANCES])
+        for p in range(len(passes.depths)):
+            _base(work, n, n, x.labels.metric, passes.rates[p])
+            t = work[BASE]
+            for depth in range(passes.depths[p]):
+                g = _side(x, i, p, depth)
+                for r in range(n):
+                    grown = _weigh_intervals(g, r, x.steps, passes, p, t, log_u, logs) if depth else 0.0
+                    log_next[r] = log_own[p, first + r] + (0.0 if passes.balanced[p] and grown > -np.inf else grown)
+                log_u, log_next = log_next, log_u
+                if depth:
+                    _step(t, g, g, passes.arities[p], work, depth & 1, gathered)
+                    t = work[T + (depth & 1)]
+                x.log_norms[p, depth, i] = _weigh_roots(g, x.steps.is_root, t, log_u, x.roots[p, depth])
+    restore_denormals(mode)
+
+
+@inlined
+def _weigh_intervals(g: Side, r: int, steps: Steps, passes: Passes, p: int, t: Any, log_u: Any, logs: Any) -> float:
+    """Scale the weights of r's intervals so that r scores 1 with itself. Returns ½ ln S(r, r)."""
+    lane, start, arity = r % WIDTH, g.slots[g.first + r // WIDTH], passes.arities[p]
+    degree, top = g.degrees[g.first * WIDTH + r], -np.inf
+    for j in range(degree):
+        log_weight = steps.log_gains[start + j, lane]
+        for a in range(arity):
+            log_weight += log_u[g.heads[start + j + a, lane]] + (passes.log_branching[p] / 2 if a else 0.0)
+            logs[j, a] = log_weight if a < steps.reach[start + j, lane] else -np.inf
+            top = max(top, logs[j, a])
+    if top == -np.inf:
+        return top
+    own = 0.0
+    for j in range(degree):
+        for a in range(arity):
+            logs[j, a] = np.exp(logs[j, a] - top)
+        for k in range(j + 1):
+            product = 1.0 if k == j else 2.0
+            for a in range(arity):
+                product *= item(t, (item(g.heads, (start + j + a, lane)), item(g.heads, (start + k + a, lane))))
+                own += logs[j, a] * logs[k, a] * product
+    if own < 1e-12:  # signed labels can cancel
+        return -np.inf
+    scale = 1 / np.sqrt(own)
+    for j in range(degree):
+        for a in range(arity):
+            g.intervals[start + j, a, lane] = logs[j, a] * scale
+    return top - np.log(scale)
+
+
+@inlined
+def _weigh_roots(g: Side, is_root: np.ndarray, t: np.ndarray, log_u: np.ndarray, roots: np.ndarray) -> float:
+    """Scale the roots' weights so that the graph scores 1 with itself. Returns ½ ln K(G, G)."""
+    first, top = g.first * WIDTH, -np.inf
+    for r in range(g.size):
+        if is_root[first + r]:
+            top = max(top, log_u[r])
+    if top == -np.inf:
+        return top
+    for r in range(g.size):
+        roots[first + r] = np.exp(log_u[r] - top) if is_root[first + r] else 0.0
+    own = _over_roots(t, g, roots, g, roots)
+    scale = 1 / np.sqrt(own) if own > 1e-12 else 0.0
+    for r in range(g.size):
+        roots[first + r] *= scale
+    return top - np.log(scale) if scale else -np.inf

@@ -1,0 +1,96 @@
+"""The two Mercer rivals of matching, which compare sets through what their points span or how they spread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from imkern.kernels.base import Kernel, require_same_width
+from imkern.runtime.errors import require_count, require_number
+from imkern.structures import FeatureSets
+
+
+class _PerPair(Kernel):
+    """Positive semidefinite, with a unit diagonal. Empty sets score 1 with each other and 0 with the rest."""
+
+    positive_semidefinite = True
+
+    def prepare(self, X: FeatureSets) -> list[Any]:
+        return [self._summary(points.astype(np.float64)) if len(points) else None for points in X]
+
+    def block(self, X: list[Any], Y: list[Any]) -> np.ndarray:
+        out = np.zeros((len(X), len(Y)))
+        for i, x in enumerate(X):
+            for j in range(i if X is Y else 0, len(Y)):
+                if x is None or Y[j] is None:
+                    out[i, j] = x is Y[j]
+                else:
+                    require_same_width(x[0].shape[-1], Y[j][0].shape[-1])
+                    out[i, j] = self._compare(x, Y[j])
+        return out
+
+    def _effort(self, members: Sequence[Any]) -> float:
+        return 30.0
+
+    def _summary(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        raise NotImplementedError
+
+    def _compare(self, x: Any, y: Any) -> float:
+        raise NotImplementedError
+
+
+class PrincipalAngles(_PerPair):
+    """The product of the squared cosines of the principal angles between two sets' spans (Wolf and Shashua 2003).
+
+    Positive semidefinite. Each span is cut to its ``rank`` leading directions: uncut, many points span
+    the whole space and every value is 1. Spans of unequal rank score 0. With ``sigma``, the spans are
+    taken in the feature space of a Gaussian kernel of that width. Costs O(n m d) per pair of sets.
+    """
+
+    def __init__(self, *, rank: int = 3, sigma: float | None = None) -> None:
+        self.rank = rank
+        self.sigma = sigma
+
+    def _check_settings(self) -> None:
+        require_count("rank", self.rank)
+        if self.sigma is not None:
+            require_number("sigma", self.sigma)
+
+    def _inner(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return x @ y.T if self.sigma is None else np.exp(-cdist(x, y, "sqeuclidean") / (2 * self.sigma**2))
+
+    def _summary(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The points, and the combinations of them that are an orthonormal basis."""
+        values, vectors = np.linalg.eigh(self._inner(points, points))
+        kept = np.flatnonzero(values > 1e-10 * values[-1])[-self.rank :]
+        return points, vectors[:, kept] / np.sqrt(values[kept])
+
+    def _compare(self, x: Any, y: Any) -> float:
+        if x[1].shape[1] != y[1].shape[1]:
+            return 0.0
+        return float(np.linalg.det(x[1].T @ self._inner(x[0], y[0]) @ y[1]) ** 2)
+
+
+class Bhattacharyya(_PerPair):
+    """∫ √(p q) between the Gaussians fitted to two sets (Kondor and Jebara 2003).
+
+    Positive semidefinite. σ² is added to every variance, so that few points still give a density.
+    Costs O(d³) per pair of sets.
+    """
+
+    def __init__(self, *, sigma: float = 1.0) -> None:
+        self.sigma = sigma
+
+    def _check_settings(self) -> None:
+        require_number("sigma", self.sigma)
+
+    def _summary(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        centred = points - points.mean(0)
+        covariance = centred.T @ centred / len(points) + self.sigma**2 * np.eye(points.shape[1])
+        return points.mean(0), covariance, np.linalg.slogdet(covariance)[1]
+
+    def _compare(self, x: Any, y: Any) -> float:
+        gap, covariance = x[0] - y[0], (x[1] + y[1]) / 2
+        spread = np.linalg.slogdet(covariance)[1] / 2 - (x[2] + y[2]) / 4
+        return float(np.exp(-gap @ np.linalg.solve(covariance, gap) / 8 - spread))

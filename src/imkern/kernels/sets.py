@@ -1,0 +1,188 @@
+"""Kernels that compare feature sets point by point (Boughorbel, Tarel and Fleuret 2004)."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from imkern.kernels import local, set_loops
+from imkern.kernels.base import OnePass
+from imkern.runtime import require
+from imkern.runtime.errors import require_choice, require_count, require_number
+from imkern.structures import FeatureSets
+from imkern.structures.ragged import offsets
+
+
+def _sorted_order(X: FeatureSets) -> np.ndarray:
+    """Each set's rows in lexicographic order, so that ties break the same way whatever their order was."""
+    bits = (X._points.flat("values") + np.float32(0)).view(np.int32)  # adding 0 turns −0 into 0
+    keys = np.empty((len(bits), bits.shape[1] + 1), ">i4")  # whose bytes sort as the numbers do
+    keys[:, 0] = np.repeat(np.arange(len(X)), X.sizes)
+    keys[:, 1:] = bits ^ (bits >> 31 | np.int32(-(2**31)))
+    return keys.view(f"S{keys.shape[1] * 4}")[:, 0].argsort(kind="stable")
+
+
+class _SetKernel(OnePass):
+    _rule: ClassVar[int]
+
+    def __init__(self, *, sigma: float = 1.0, local: str = "gaussian") -> None:
+        self.sigma = sigma
+        self.local = local
+
+    def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
+        X, Y = self._accept(X), self._accept(Y)
+        require(len(X) == 1, "parts takes a collection of one set as X")
+        x, y = self.prepare(X), self.prepare(Y)
+        rows, columns, bounds = _sorted_order(X), _sorted_order(Y), offsets(Y.sizes)
+        matrices = []
+        for j in range(len(Y)):
+            distances = local.dissimilarity_matrix(x, 0, y, j)
+            matrices.append(np.zeros_like(distances))
+            if distances.size:
+                values = local.similarity(distances, x.metric, self._rate())
+                order = np.ix_(rows, columns[bounds[j] : bounds[j + 1]] - bounds[j])
+                matrices[-1][order] = values * self._shares(distances, values)
+        return matrices
+
+    def _shares(self, distances: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """How much each pair of points counts."""
+        raise NotImplementedError
+
+    def _rate(self) -> float:
+        return local.INFINITE_RATE if self.local == "exact" else min(0.5 / self.sigma / self.sigma, local.INFINITE_RATE)
+
+    def _limit(self) -> int:
+        return 2**62
+
+    def _check_settings(self) -> None:
+        require_number("sigma", self.sigma)
+        require_choice("local", self.local, local.METRICS)
+
+    def _pass_key(self) -> Hashable:
+        return type(self), self.local
+
+    def _prepare_all(self, members: Sequence[Any], X: FeatureSets) -> Any:
+        return local.lay_out(X._points.flat("values")[_sorted_order(X)], X.sizes, local.METRICS[self.local])
+
+    def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
+        rows = np.arange(len(X.sizes))
+        return self._spans(members, X, Y, rows * (X is Y), np.full_like(rows, len(Y.sizes)))
+
+    def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
+        x, rows = prepared or self._prepare_all(members, X), np.arange(len(X))
+        return self._spans(members, x, x, rows, rows + 1)[:, rows, rows]
+
+    def _spans(self, members: Sequence[Any], x: Any, y: Any, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        rates = np.array([member._rate() for member in members], np.float64)
+        limits = np.array([member._limit() for member in members], np.int64)
+        return set_loops.set_block(self._rule, x, y, first, stop, rates, limits, local.workspace(2, x, y))
+
+
+class Summation(_SetKernel):
+    """Σᵢ Σⱼ k(xᵢ, yⱼ), over all pairs of points. Positive semidefinite. Costs O(n m d) per pair of sets.
+
+    Parameters
+    ----------
+    sigma : the width σ of the local kernel.
+    local : the local kernel k. ``"gaussian"`` is exp(−‖x − y‖² / 2σ²), ``"chi2"`` is exp(−χ² / 2σ²)
+        on histograms, ``"linear"`` is x · y, and ``"exact"`` is 1 for equal points and else 0.
+    """
+
+    positive_semidefinite = True
+    _rule = set_loops.ALL_PAIRS
+
+    def _shares(self, distances: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.ones_like(values)
+
+
+class BestMatches(_SetKernel):
+    """Each point's best match in the other set, averaged over the points and over both directions.
+
+    Wallraven, Caputo and Graf 2003. Not positive semidefinite. Settings and cost as for :class:`Summation`.
+    """
+
+    _rule = set_loops.BEST
+
+    def _shares(self, distances: np.ndarray, values: np.ndarray) -> np.ndarray:
+        (n, m), shares = distances.shape, np.zeros_like(values)
+        shares[np.arange(n), distances.argmin(1)] += 0.5 / n
+        shares[distances.argmin(0), np.arange(m)] += 0.5 / m
+        return shares
+
+
+class _OneToOne(_SetKernel):
+    def pairs(self, x: Any, y: Any) -> np.ndarray:
+        """The matched points of two ``(n, d)`` arrays, as rows of (index in x, index in y), best first."""
+        X, Y = self._accept([x]), self._accept([y])
+        distances = local.dissimilarity_matrix(self.prepare(X), 0, self.prepare(Y), 0)
+        rows, columns = self._match(distances, local.similarity(distances, local.METRICS[self.local], self._rate()))
+        best_first = np.argsort(distances[rows, columns], kind="stable")
+        return np.column_stack([_sorted_order(X)[rows], _sorted_order(Y)[columns]])[best_first]
+
+    def _match(self, distances: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raise NotImplementedError
+
+    def _shares(self, distances: np.ndarray, values: np.ndarray) -> np.ndarray:
+        shares = np.zeros_like(values)
+        shares[self._match(distances, values)] = 1
+        return shares
+
+
+class Matching(_OneToOne):
+    """Winner-take-all matching: pair the closest two points, remove both, repeat; sum k over the pairs.
+
+    Not positive semidefinite, though its Gram matrices are at a small enough σ: see :mod:`imkern.mercer`.
+    Costs O(n m d) per pair of sets. ``n_pairs`` keeps only so many of the best pairs, which ignores
+    clutter and hidden parts. The other settings are those of :class:`Summation`.
+
+    >>> x, y = [[0.0], [5.0]], [[5.0], [1.0], [9.0]]
+    >>> Matching(sigma=1.0)([x], [y]).round(3), Matching().pairs(x, y).tolist()
+    (array([[1.607]]), [[1, 0], [0, 1]])
+    """
+
+    _rule = set_loops.GREEDY
+
+    def __init__(self, *, sigma: float = 1.0, local: str = "gaussian", n_pairs: int | None = None) -> None:
+        super().__init__(sigma=sigma, local=local)
+        self.n_pairs = n_pairs
+
+    def _limit(self) -> int:
+        return self.n_pairs or super()._limit()
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.n_pairs is not None:
+            require_count("n_pairs", self.n_pairs, most=2**31)
+
+    def _match(self, distances: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        n, m = distances.shape
+        side = max(n, m) + 8
+        work = np.zeros((2, side, side), np.float32)
+        work[0, :n, :m], work[1, :m, :n] = distances, distances.T
+        pairs, found = np.zeros((3, 2 * side), np.int64), np.zeros(min(n, m), np.float32)
+        set_loops.greedy_pairs(work, n, m, np.empty((2, side), np.float32), pairs, found)
+        kept = np.argsort(found, kind="stable")[: self.n_pairs]
+        return pairs[0, kept], pairs[1, kept]
+
+
+class OptimalMatching(_OneToOne):
+    """The largest sum of k over one-to-one pairs: equation 3 of the paper, solved by SciPy.
+
+    Not positive semidefinite. Costs O(n³) per pair of sets, and again for each σ. Settings as for :class:`Summation`.
+    """
+
+    def _match(self, distances: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return linear_sum_assignment(values, maximize=True)
+
+    def _effort(self, members: Sequence[Any]) -> float:
+        return 30.0 * len(members)
+
+    def _spans(self, members: Sequence[Any], x: Any, y: Any, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        out = np.zeros((len(members), len(x.sizes), len(y.sizes)))
+        for i, j in ((i, j) for i in range(len(x.sizes)) for j in range(first[i], stop[i])):
+            distances = local.dissimilarity_matrix(x, i, y, j)
+            for k, member in enumerate(members):
+                values = local.similarity(distances, x.metric, member._rate())
+                out[k, i, j] = values[self._match(distances, values)].sum()
+        return out

@@ -1,0 +1,86 @@
+"""Gram matrices, tile by tile: blocks, symmetry, threads and the cache, written once for all kernels."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from imkern.runtime import require
+from imkern.runtime.cache import Arrays, code_version, digest
+from imkern.runtime.settings import current
+from imkern.runtime.tasks import Task, run, stage
+from imkern.structures import FeatureSets, Graphs
+from imkern.structures.channels import pack
+
+PARTS_PER_BLOCK = 2048  # keeps a tile well under a second, so that Ctrl-C is answered soon
+ITEMS_PER_BLOCK = 256
+LONG_WORK = 2e8  # pairs of parts; from here on, tiles are worth keeping on disk
+
+
+def fill(members: Sequence[Any], X: Any, Y: Any, layers: Sequence[np.ndarray]) -> None:
+    """Write each member's matrix into its layer. The members share one pass; ``Y`` is None for X against itself."""
+    lead, symmetric = members[0], Y is None
+    effort = lead._effort(members)
+    x_blocks, y_blocks = _blocks(X, effort), [] if symmetric else _blocks(Y, effort)
+    pieces = [X[block] for block in x_blocks] + [Y[block] for block in y_blocks]
+    blocks, n_left = x_blocks + y_blocks, len(x_blocks)
+    tiles = [(i, j) for i in range(n_left) for j in range(i if symmetric else n_left, len(blocks))]
+
+    work = _sizes(X).sum() * _sizes(X if symmetric else Y).sum() * effort
+    signature = _signature(members) if current().cache and work >= LONG_WORK else None
+    contents = [digest(*(p for item in pack(piece).items() for p in item)) for piece in pieces] if signature else []
+    prepared, compute = stage(partial(lead._prepare_all, members), pieces), partial(_tile, members)
+
+    def task(i: int, j: int) -> Task:
+        key = signature and digest(signature, contents[i], "itself" if i == j else contents[j])
+        return Task(compute, (prepared[i], None if i == j else prepared[j]), key)
+
+    for result, (i, j) in zip(run((task(i, j) for i, j in tiles), len(tiles), "Comparing"), tiles):
+        for layer, values in zip(layers, result["values"]):
+            layer[blocks[i], blocks[j]] = values
+            if symmetric and i != j:
+                layer[blocks[j], blocks[i]] = values.T
+
+
+def diagonal(kernel: Any, X: Any) -> np.ndarray:
+    def compute(piece: Any) -> np.ndarray:
+        return kernel._diagonal_all([kernel], piece, None)[0]
+
+    blocks = _blocks(X, 1.0)
+    return np.concatenate([[], *run((Task(compute, (X[block],)) for block in blocks), len(blocks), "Comparing")])
+
+
+def _tile(members: Sequence[Any], a: Any, b: Any) -> Arrays:
+    values = members[0]._block_all(members, a, a if b is None else b)
+    if b is None:  # only the upper triangle need have been computed
+        values = np.where(np.tri(values.shape[1], k=-1, dtype=bool), values.transpose(0, 2, 1), values)
+    require(np.isfinite(values).all(), f"{members[0]!r} gave values that are not finite; normalise it or scale the data")
+    return {"values": values}
+
+
+def _sizes(X: Any) -> np.ndarray:
+    return np.maximum(X.sizes, 1.0) if isinstance(X, FeatureSets | Graphs) else np.ones(len(X))
+
+
+def _blocks(X: Any, effort: float) -> list[slice]:
+    """Runs of items with about the same number of parts each."""
+    if not len(X):
+        return []
+    if tile := current().tile:
+        numbers = np.arange(len(X)) // tile
+    else:
+        shares = np.maximum(_sizes(X) * np.sqrt(effort) / PARTS_PER_BLOCK, 1 / ITEMS_PER_BLOCK)
+        numbers = (np.cumsum(shares) - shares / 2) * np.ceil(shares.sum()) // shares.sum()
+    return [slice(a, b) for a, b in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(X)])]
+
+
+def _signature(members: Sequence[Any]) -> str | None:
+    """What the values depend on, beside the data. None with a user's kernel, whose code may change unseen."""
+    settings = [value for kernel in members for item in kernel.get_params().items() for value in item]
+    kernels = [thing for thing in (*members, *settings) if hasattr(thing, "get_params")]
+    if not all(type(kernel).__module__.startswith("imkern.") for kernel in kernels):
+        return None
+    names = [type(kernel).__name__ for kernel in kernels]
+    return digest(code_version("runtime", "kernels"), *names, *map(repr, settings))

@@ -1,0 +1,98 @@
+"""Kernels on rows of a matrix. All are positive semidefinite."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from imkern.kernels import local
+from imkern.kernels.base import Kernel, OnePass, require_same_width
+from imkern.runtime.errors import require_count, require_number
+
+
+class Linear(Kernel):
+    """x · y. Positive semidefinite."""
+
+    takes = np.ndarray
+    positive_semidefinite = True
+
+    def prepare(self, X: np.ndarray) -> np.ndarray:
+        return X.astype(np.float64)
+
+    def block(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+        require_same_width(X.shape[1], Y.shape[1])
+        return X @ Y.T
+
+
+class Polynomial(Linear):
+    """(offset + scale · x · y) ^ degree. Positive semidefinite."""
+
+    def __init__(self, *, degree: int = 2, scale: float = 1.0, offset: float = 1.0) -> None:
+        self.degree = degree
+        self.scale = scale
+        self.offset = offset
+
+    def block(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+        return (self.offset + self.scale * super().block(X, Y)) ** self.degree
+
+    def _check_settings(self) -> None:
+        require_count("degree", self.degree)
+        require_number("scale", self.scale)
+        require_number("offset", self.offset, zero=True)
+
+
+class _Radial(OnePass):
+    takes = np.ndarray
+    positive_semidefinite = True
+    _metric: ClassVar[int]
+
+    def _rate(self) -> float:
+        raise NotImplementedError
+
+    def _pass_key(self) -> Hashable:
+        return type(self)
+
+    def _prepare_all(self, members: Sequence[Any], X: np.ndarray) -> local.Parts:
+        return local.lay_out(X, np.array([len(X)]), self._metric)
+
+    def _block_all(self, members: Sequence[Any], X: local.Parts, Y: local.Parts) -> np.ndarray:
+        distances = local.dissimilarity_matrix(X, 0, Y, 0)
+        return np.array([np.exp(-member._rate() * distances) for member in members])
+
+    def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
+        return np.ones((len(members), len(X)))
+
+
+class Gaussian(_Radial):
+    """exp(−‖x − y‖² / 2σ²). Positive semidefinite."""
+
+    _metric = local.SQUARED
+
+    def __init__(self, *, sigma: float = 1.0) -> None:
+        self.sigma = sigma
+
+    def _check_settings(self) -> None:
+        require_number("sigma", self.sigma)
+
+    def _rate(self) -> float:
+        return 0.5 / self.sigma**2
+
+
+class ChiSquared(_Radial):
+    """exp(−μ Σ (p − q)² / (p + q)) on histograms. Positive semidefinite.
+
+    >>> ChiSquared(mu=0.5)([[1, 0], [0, 1]]).round(3)
+    array([[1.   , 0.368],
+           [0.368, 1.   ]])
+    """
+
+    _metric = local.CHI2
+
+    def __init__(self, *, mu: float = 1.0) -> None:
+        self.mu = mu
+
+    def _check_settings(self) -> None:
+        require_number("mu", self.mu, zero=True)
+
+    def _rate(self) -> float:
+        return self.mu

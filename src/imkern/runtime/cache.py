@@ -1,0 +1,102 @@
+"""The disk cache: named arrays under a digest of all that they depend on.
+
+Entries are written atomically and carry checksums, so runs can share the folder without locks.
+The cache is only ever a short cut: whatever goes wrong with it, the work goes on.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from imkern.runtime.errors import InputError
+from imkern.runtime.files import replacing
+
+Arrays = dict[str, np.ndarray]
+
+
+def digest(*things: str | bytes | np.ndarray) -> str:
+    total = hashlib.sha256()
+    for thing in things:
+        if isinstance(thing, np.ndarray):
+            total.update(f"{thing.dtype}{thing.shape}".encode())
+            total.update(np.ascontiguousarray(thing).data if thing.size else b"")
+        else:
+            total.update(f"{len(thing)}:".encode())
+            total.update(os.fsencode(thing))
+    return total.hexdigest()[:40]
+
+
+@cache
+def code_version(*packages: str) -> str:
+    """A digest of the source of these subpackages, and of the libraries that shape their results."""
+    root = Path(__file__).parents[1]
+    sources = [file.read_bytes() for name in packages for file in sorted((root / name).glob("*.py"))]
+    return digest(*sources, *map(version, ("numpy", "numba", "pillow")))
+
+
+class Cache:
+    """The least recently used entries go when the cache outgrows its cap."""
+
+    def __init__(self) -> None:
+        self.folder = Path(os.environ.get("IMKERN_CACHE_DIR") or user_cache_path("imkern"))
+        try:
+            self.cap = float(os.environ.get("IMKERN_CACHE_GB") or 5) * 1e9
+        except ValueError:
+            raise InputError(f"IMKERN_CACHE_GB must be a number, not {os.environ['IMKERN_CACHE_GB']!r}") from None
+        # A folder of our own, so that clearing never touches what else the user keeps there.
+        self._entries = self.folder / "imkern-entries"
+        self._written = 0
+
+    def get(self, key: str) -> Arrays | None:
+        path = self._entries / key
+        try:
+            with open(path, "rb") as file, np.load(file, allow_pickle=False) as entry:
+                arrays = {name: entry[name] for name in entry}
+            intact = str(arrays.pop("digest")) == self._seal(key, arrays)
+        except Exception:  # damage can surface as nearly any error of the zip and npy readers
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return arrays if intact else None
+
+    def put(self, key: str, arrays: Arrays) -> None:
+        with suppress(OSError):
+            self._entries.mkdir(parents=True, exist_ok=True)
+            with replacing(self._entries / key, durable=False) as file:
+                np.savez(file, allow_pickle=False, digest=self._seal(key, arrays), **arrays)
+                self._written += file.tell()
+        if self._written > self.cap / 20:
+            self.settle()
+
+    def settle(self) -> None:
+        """Come back under the cap, if anything was written."""
+        if self._written:
+            self._written = 0
+            self.shrink(self.cap)
+
+    def shrink(self, cap: float) -> None:
+        kept = 0
+        for _, size, path in sorted(self.entries(), reverse=True):
+            kept += max(size, 1)
+            if kept > cap:
+                with suppress(OSError):
+                    os.unlink(path)
+
+    def entries(self) -> list[tuple[float, int, str]]:
+        """The time of last use, size and path of each entry."""
+        found = []
+        with suppress(OSError), os.scandir(self._entries) as files:
+            for file in files:
+                with suppress(OSError):  # another run may just have removed it
+                    found.append((file.stat().st_mtime, file.stat().st_size, file.path))
+        return found
+
+    @staticmethod
+    def _seal(key: str, arrays: Arrays) -> str:
+        return digest(key, *(part for name in sorted(arrays) for part in (name, np.asarray(arrays[name]))))

@@ -1,0 +1,24 @@
+"""The one way in which imkern compiles a function."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Infinities carry meaning in the kernels, so of the fast-math flags only fused multiply-add is on.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+
+
+def compiled(function: F) -> F:
+    """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the package's folder nor the home is writable
+        return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """Compile into the callers, so that an argument that is constant there unrolls the loops here."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,0 +1,41 @@
+"""What imkern raises and warns with, and the checks of settings."""
+
+import math
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """Input that imkern refuses. The message names the cause and, where there is one, the way out."""
+
+
+class ImkernWarning(UserWarning):
+    """The work goes on, but its result may not be what the user expects."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ImkernWarning, stacklevel=3)
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def require_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
+    span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+    valid = isinstance(value, Integral) and least <= int(value) <= most
+    require(valid, f"{name} must be a whole number {span}, not {value!r}")
+
+
+def require_number(name: str, value: object, *, zero: bool = False, most: float = math.inf) -> None:
+    """``value`` is finite and positive, or zero where that is allowed."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    span = ("of at least 0" if zero else "above 0") + ("" if most == math.inf else f" and at most {most:g}")
+    valid = math.isfinite(number) and (0 < number <= most or (zero and number == 0))
+    require(valid, f"{name} must be a number {span}, not {value!r}")
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    require(isinstance(value, str) and value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")

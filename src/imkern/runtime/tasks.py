@@ -1,0 +1,144 @@
+"""Independent tasks, on threads or on the Dask cluster that joblib is set to use."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from imkern.runtime.cache import Cache
+from imkern.runtime.progress import track
+from imkern.runtime.settings import current
+
+
+class Task(NamedTuple):
+    """A call. With a ``key``, its result must be a dict of arrays, and is kept in the disk cache."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    key: str | None = None
+
+
+def n_threads() -> int:
+    n_jobs = joblib.parallel.get_active_backend()[1]
+    if n_jobs is None:
+        n_jobs = -1
+    return max(1, n_jobs if n_jobs > 0 else _n_cores() + 1 + n_jobs)
+
+
+_n_cores = cache(joblib.cpu_count)
+
+
+def _dask_client() -> Any:
+    return getattr(joblib.parallel.get_active_backend()[0], "client", None)
+
+
+def stage(function: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
+    """``function`` of each value, as arguments for later tasks.
+
+    On a cluster the results stay there, so that each value is sent once. They are tasks and not
+    scattered data, so the scheduler can redo those that a dying worker takes with it.
+    """
+    if client := _dask_client():
+        return [client.submit(function, value, pure=False) for value in values]
+    return list(run((Task(function, (value,)) for value in values), len(values), "Preparing"))
+
+
+def run(tasks: Iterable[Task], total: int, label: str) -> Iterator[Any]:
+    """Yield the results in order. Only a few tasks are ahead at any time, so memory stays flat."""
+    with ExitStack() as resources:
+        if client := _dask_client():
+            ahead = 4 * max(1, sum(client.nthreads().values()))
+
+            def submit(function: Callable[..., Any], *arguments: Any) -> Any:
+                return client.submit(function, *arguments, pure=False)
+        else:
+            workers = min(n_threads(), total)
+            ahead, submit = 4 * workers, _call_now
+            resources.enter_context(_serial_libraries())
+            if workers > 1:
+                pool = ThreadPoolExecutor(workers)
+                # Ctrl-C must not wait for the queue.
+                resources.callback(pool.shutdown, wait=False, cancel_futures=True)
+                submit = pool.submit
+        yield from track(_results(tasks, submit, ahead if submit is not _call_now else 0), total, label)
+
+
+def _results(tasks: Iterable[Task], submit: Callable[..., Any], ahead: int) -> Iterator[Any]:
+    store = Cache() if current().cache else None
+    pending: deque[tuple[Any, str | None]] = deque()
+
+    def finish_oldest() -> Any:
+        future, key = pending.popleft()
+        result = future.result()
+        if store and key:
+            store.put(key, result)
+        return result
+
+    for task in tasks:
+        known = store.get(task.key) if store and task.key else None
+        pending.append((submit(task.function, *task.arguments), task.key) if known is None else (_done(known), None))
+        if len(pending) > ahead:
+            yield finish_oldest()
+    while pending:
+        yield finish_oldest()
+    if store:
+        store.settle()
+
+
+def _done(result: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(result)
+    return future
+
+
+def _call_now(function: Callable[..., Any], *arguments: Any) -> Any:
+    return _done(function(*arguments))
+
+
+_THREAD_COUNTS = {"cv2": ("getNumThreads", "setNumThreads"), "torch": ("get_num_threads", "set_num_threads")}
+
+
+class _SerialLibraries:
+    """Holds BLAS, OpenCV and torch to one thread each while any run, from any thread, is under way."""
+
+    def __init__(self) -> None:
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._lock, self._runs, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._runs:
+                self._undo.enter_context(_blas().limit(limits=1))
+                for name, (getter, setter) in _THREAD_COUNTS.items():
+                    if library := sys.modules.get(name):
+                        self._undo.callback(getattr(library, setter), getattr(library, getter)())
+                        getattr(library, setter)(1)
+            self._runs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._runs -= 1
+                if not self._runs:
+                    self._undo.close()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+_serial_libraries = _SerialLibraries()

@@ -1,0 +1,6 @@
+"""Immutable collections of feature sets and of graphs."""
+
+from imkern.structures.graphs import Graphs
+from imkern.structures.sets import FeatureSets
+
+__all__ = ["FeatureSets", "Graphs"]

@@ -1,0 +1,61 @@
+"""Several descriptions of the same pictures, and their form as plain arrays."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from imkern.runtime import require
+from imkern.runtime.cache import Arrays
+from imkern.structures.blobs import Blobs
+from imkern.structures.graphs import Graphs
+from imkern.structures.ragged import Collection, finite_floats, under
+from imkern.structures.sets import FeatureSets
+
+Structure = FeatureSets | Graphs | Blobs | np.ndarray
+_KINDS: dict[Any, str] = {FeatureSets: "sets", Graphs: "graphs", Blobs: "blobs"}
+
+
+class Channels(Collection):
+    """Named structures of equal length: for each picture its points, its graph, its histograms."""
+
+    def __init__(self, named: dict[str, Any]) -> None:
+        require(len({len(structure) for structure in named.values()}) == 1, "the descriptions differ in length")
+        self.named = named
+
+    def __len__(self) -> int:
+        return len(next(iter(self.named.values())))
+
+    def _item(self, index: int) -> Self:
+        return self._take(np.array([index]))
+
+    def _take(self, index: np.ndarray) -> Self:
+        return type(self)({name: structure[index] for name, structure in self.named.items()})
+
+
+def pack(thing: Structure | Channels) -> Arrays:
+    """Arrays that can be stored, hashed, and joined with :func:`join`."""
+    if isinstance(thing, Channels):
+        return {f"{name}/{key}": array for name, part in thing.named.items() for key, array in pack(part).items()}
+    if isinstance(thing, np.ndarray):
+        return {"vectors": thing}
+    return {f"{_KINDS[type(thing)]}/{key}": array for key, array in thing._pack().items()}
+
+
+def unpack(arrays: Arrays) -> Any:
+    """Undo :func:`pack`, checking everything, since the arrays may come from a file."""
+    names = list(dict.fromkeys(key.split("/")[0] for key in arrays))
+    if names == ["vectors"]:
+        return finite_floats(arrays["vectors"], "vectors", 2)
+    for kind, name in _KINDS.items():
+        if names == [name]:
+            return kind._unpack(under(name, arrays))
+    return Channels({name: unpack(under(name, arrays)) for name in names})
+
+
+def join(packs: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([arrays[name] for arrays in packs]) for name in packs[0]}
+
+
+def concatenate(things: Sequence[Any]) -> Any:
+    return unpack(join([pack(thing) for thing in things]))

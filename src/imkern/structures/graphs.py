@@ -1,0 +1,210 @@
+"""Graphs with labelled, weighted vertices."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from imkern.runtime import InputError, require
+from imkern.runtime.cache import Arrays
+from imkern.structures.ragged import Collection, Ragged, finite_floats, offsets, stack_rows, under
+from imkern.structures.sets import FeatureSets
+
+Attribute = str | Sequence[str] | None
+
+
+class Graph(NamedTuple):
+    """One graph, as :meth:`Graphs.from_lists` takes it."""
+
+    neighbours: list[list[int]]
+    labels: np.ndarray
+    weights: np.ndarray
+
+
+class Graphs(Collection):
+    """One graph per picture. ``G[i]`` is ``(neighbours, labels, weights)``, with the first attribute as labels.
+
+    Each vertex has a positive weight and one vector per named attribute. ``cyclic`` tells whether
+    neighbours are listed in their order around the vertex, which tree-walks need.
+
+    >>> G = Graphs.from_lists([([[1], [0]], [[1, 0], [0.5, 0.5]], [1, 1])])
+    >>> G[0].neighbours, G.attributes
+    ([[1], [0]], ('histogram',))
+    """
+
+    def __init__(self, vertices: Ragged, edges: Ragged, maps: Ragged, cyclic: bool) -> None:
+        self._vertices, self._edges, self._maps, self.cyclic = vertices, edges, maps, cyclic
+
+    @classmethod
+    def from_lists(cls, graphs: Iterable[Any], *, cyclic: bool = True) -> Self:
+        """From one ``(neighbours, labels, weights)`` per graph.
+
+        ``neighbours`` has a list of vertex numbers per vertex. ``labels`` is an array with a histogram
+        per vertex, or a dict of named arrays whose values may be signed.
+        """
+        parsed = [_parse(graph, f"graph {index}") for index, graph in enumerate(graphs)]
+        names = list(parsed[0][2]) if parsed else ["histogram"]
+        for index, (_, _, attributes, _) in enumerate(parsed):
+            require(set(attributes) == set(names), f"graph {index} has other attributes than graph 0")
+        degrees, heads, weights = (np.concatenate([[], *(graph[k] for graph in parsed)]) for k in (0, 1, 3))
+        columns = {"degrees": degrees.astype(np.int64), "weights": weights}
+        columns |= {f"attribute/{name}": stack_rows([graph[2][name] for graph in parsed], "graph") for name in names}
+        return cls._checked(
+            Ragged.of(columns, [len(graph[0]) for graph in parsed]),
+            Ragged.of({"heads": heads.astype(np.int64)}, [len(graph[1]) for graph in parsed]),
+            Ragged.of({}, np.zeros(len(parsed))),
+            cyclic,
+        )
+
+    @classmethod
+    def from_networkx(cls, graphs: Iterable[Any], *, attributes: Sequence[str], weight: str = "weight") -> Self:
+        """From NetworkX graphs whose nodes hold a number or a vector under each name in ``attributes``.
+
+        The result has a cyclic order if every graph is a ``PlanarEmbedding``, or came from
+        :meth:`to_networkx` with one. A node without ``weight`` weighs 1.
+        """
+        lists, cyclic = [], True
+        for index, graph in enumerate(graphs):
+            number = {node: i for i, node in enumerate(graph)}
+            around = [_cyclic_neighbours(graph, node) for node in graph]
+            cyclic &= None not in around
+            neighbours = [[number[other] for other in order or graph[node]] for node, order in zip(graph, around)]
+            nodes = [data for _, data in graph.nodes(data=True)]
+            for name in attributes:
+                require(all(name in data for data in nodes), f"graph {index} has a node without {name!r}")
+            labels = {name: [np.atleast_1d(data[name]) for data in nodes] for name in attributes}
+            lists.append((neighbours, labels, [data.get(weight, 1.0) for data in nodes]))
+        return cls.from_lists(lists, cyclic=cyclic)
+
+    def to_networkx(self) -> list[Any]:
+        """Undirected graphs whose nodes hold each attribute, ``weight`` and any ``cyclic_order``."""
+        import networkx
+
+        graphs = []
+        for index, (neighbours, _, weights) in enumerate(self):
+            graph = networkx.Graph()
+            for vertex, around in enumerate(neighbours):
+                data = {name: self._vertices.item(index, f"attribute/{name}")[vertex] for name in self.attributes}
+                graph.add_node(vertex, **data, weight=float(weights[vertex]))
+                if self.cyclic:
+                    graph.nodes[vertex]["cyclic_order"] = around
+            graph.add_edges_from((vertex, other) for vertex, around in enumerate(neighbours) for other in around)
+            graphs.append(graph)
+        return graphs
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of vertices of each graph."""
+        return self._vertices.sizes
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return tuple(under("attribute", self._vertices.columns))
+
+    def sets(self, attribute: Attribute = None) -> FeatureSets:
+        """The vertices as feature sets: one attribute (by default the first), or several side by side."""
+        columns = {"values": self._labels(attribute)}
+        if "positions" in self._vertices.columns:
+            columns["positions"] = self._vertices.flat("positions")
+        return FeatureSets(self._vertices.with_columns(columns))
+
+    def positions(self, index: int) -> np.ndarray:
+        """Where the vertices of one graph lie: x and y, as shares of the picture's width and height."""
+        require("positions" in self._vertices.columns, "these graphs were built without positions")
+        return self._vertices.item(index, "positions")
+
+    def region_map(self, index: int) -> np.ndarray:
+        """The vertex at each place of one picture, on a coarse grid stretched over the whole picture."""
+        require(self._maps.columns, "these graphs were not built from pictures")
+        return self._maps.item(index, "regions")
+
+    def __len__(self) -> int:
+        return len(self._vertices.starts)
+
+    def __repr__(self) -> str:
+        return f"<Graphs: {len(self)} graphs, {self.sizes.sum()} vertices with {', '.join(self.attributes)}>"
+
+    def _labels(self, attribute: Attribute) -> np.ndarray:
+        names = self.attributes[:1] if attribute is None else [attribute] if isinstance(attribute, str) else attribute
+        known = ", ".join(self.attributes)
+        require(names and set(names) <= set(self.attributes), f"no attribute {attribute!r}; the graphs have {known}")
+        blocks = [self._vertices.flat(f"attribute/{name}") for name in names]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+    def _relabelled(self, labels: np.ndarray) -> Self:
+        """The same graphs with ``labels`` as their only attribute."""
+        kept = {name: self._vertices.flat(name) for name in self._vertices.columns if "/" not in name}
+        vertices = self._vertices.with_columns(kept | {"attribute/labels": labels})
+        return type(self)(vertices, self._edges, self._maps, self.cyclic)
+
+    def _placed(self, positions: np.ndarray, region_map: np.ndarray | None = None) -> Self:
+        """This single graph, with the places of its vertices in the picture."""
+        vertices = self._vertices.with_columns(self._vertices.columns | {"positions": positions.astype(np.float32)})
+        maps = self._maps if region_map is None else Ragged.of({"regions": region_map}, [len(region_map)])
+        return type(self)(vertices, self._edges, maps, self.cyclic)
+
+    def _item(self, index: int) -> Graph:
+        heads, bounds = self._edges.item(index, "heads").tolist(), offsets(self._vertices.item(index, "degrees"))
+        labels = self._vertices.item(index, f"attribute/{self.attributes[0]}")
+        return Graph([heads[a:b] for a, b in zip(bounds, bounds[1:])], labels, self._vertices.item(index, "weights"))
+
+    def _take(self, index: np.ndarray) -> Self:
+        return type(self)(self._vertices.take(index), self._edges.take(index), self._maps.take(index), self.cyclic)
+
+    def _pack(self) -> Arrays:
+        tables = {"vertices": self._vertices, "edges": self._edges, "maps": self._maps}
+        arrays = {f"{table}/{name}": array for table, rows in tables.items() for name, array in rows.pack().items()}
+        return arrays | {"cyclic": np.full(len(self), self.cyclic)}
+
+    @classmethod
+    def _unpack(cls, arrays: Arrays) -> Self:
+        vertices, edges, maps = (Ragged.unpack(under(table, arrays)) for table in ("vertices", "edges", "maps"))
+        vectors = {name: column for name, column in vertices.columns.items() if name not in ("degrees", "weights")}
+        floats = {name: finite_floats(column, name, 2) for name, column in vectors.items()}
+        return cls._checked(vertices.with_columns(vertices.columns | floats), edges, maps, bool(arrays["cyclic"].all()))
+
+    @classmethod
+    def _checked(cls, vertices: Ragged, edges: Ragged, maps: Ragged, cyclic: bool) -> Self:
+        """Compiled code trusts what passes here."""
+        degrees, heads, weights = vertices.columns["degrees"], edges.columns["heads"], vertices.columns["weights"]
+        require(all(a.ndim == 1 and a.dtype == np.int64 for a in (degrees, heads)), "neighbours must be whole numbers")
+        require(len(vertices.starts) == len(edges.starts) == len(maps.starts), "the graphs' tables differ in length")
+        require(((degrees >= 0) & (degrees <= len(heads))).all(), "a degree is out of range")
+        require(np.array_equal(offsets(degrees)[vertices.stops], edges.stops), "the degrees do not add up")
+        require(under("attribute", vertices.columns), "graphs need at least one attribute")
+        require(weights.ndim == 1 and weights.dtype.kind == "f", "weights must be one number per vertex")
+
+        def refuse(faulty: np.ndarray, table: Ragged, fault: str) -> None:
+            if faulty.any():
+                raise InputError(f"graph {np.searchsorted(table.stops, faulty.argmax(), 'right')} has {fault}")
+
+        refuse(~(np.isfinite(weights) & (weights > 0)), vertices, "a weight that is not positive")
+        refuse((heads < 0) | (heads >= np.repeat(vertices.sizes, edges.sizes)), edges, "a neighbour out of range")
+        pairs = np.sort(np.repeat(np.arange(len(degrees)), degrees) * len(degrees) + heads)
+        refuse(pairs[1:] == pairs[:-1], edges, "a vertex that lists the same neighbour twice")
+        return cls(vertices, edges, maps, cyclic)
+
+
+def _parse(graph: Any, name: str) -> tuple[np.ndarray, np.ndarray, Arrays, np.ndarray]:
+    try:
+        neighbours, labels, weights = graph
+        degrees = np.array([len(around) for around in neighbours], np.int64)
+        heads = np.array([other for around in neighbours for other in around])
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be (neighbours, labels, weights), with a list of neighbours per vertex") from None
+    require(not heads.size or (heads.ndim == 1 and heads.dtype.kind in "iu"), f"{name}: neighbours must be integers")
+    named = labels if isinstance(labels, Mapping) else {"histogram": labels}
+    attributes = {key: finite_floats(values, f"{name}: the {key} array", 2) for key, values in named.items()}
+    if named is not labels:
+        require((attributes["histogram"] >= 0).all(), f"{name} has a negative histogram bin; pass signed labels as a dict")
+    weights = finite_floats(weights, f"{name}: the weights array", 1)
+    for key, values in (attributes | {"weights": weights}).items():
+        require(len(values) == len(degrees), f"{name} has {len(degrees)} vertices, but {len(values)} rows of {key}")
+    return degrees, heads, attributes, weights
+
+
+def _cyclic_neighbours(graph: Any, node: Any) -> list[Any] | None:
+    if hasattr(graph, "neighbors_cw_order"):
+        return list(graph.neighbors_cw_order(node))
+    order = graph.nodes[node].get("cyclic_order")
+    return order if order is not None and set(order) == set(graph[node]) else None

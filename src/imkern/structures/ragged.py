@@ -1,0 +1,128 @@
+"""Items of unequal length in flat buffers, and the collection protocol built on them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from imkern.runtime import InputError, require
+from imkern.runtime.cache import Arrays
+
+LARGEST_VALUE = 1e15  # squared distances must fit float32
+
+
+def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The indices ``start, start + 1, ...`` of each span, one span after another."""
+    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+
+
+def offsets(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays named ``prefix/...``, without the prefix."""
+    return {name[len(prefix) + 1 :]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def finite_floats(values: Any, what: str, ndim: int) -> np.ndarray:
+    """A float32 copy of ``values``, fit for compiled code."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} has rows of different lengths") from None
+    require(array.dtype.kind in "biuf", f"{what} must hold real numbers, not {array.dtype}")
+    if array.shape == (0,):
+        array = array.reshape((0,) * ndim)
+    require(array.ndim == ndim, f"{what} must be a {ndim}-dimensional array, but has shape {array.shape}")
+    require(np.isfinite(array).all(), f"{what} holds NaN or infinity")
+    largest = max(float(array.max(initial=0)), -float(array.min(initial=0)))
+    require(largest <= LARGEST_VALUE, f"{what} holds values beyond ±{LARGEST_VALUE:g}; scale them down")
+    return np.array(array, np.float32, order="C")
+
+
+def stack_rows(blocks: Sequence[np.ndarray], what: str) -> np.ndarray:
+    """Matrices of one width, end to end. Those without rows may have any width."""
+    widths = [(index, block.shape[1]) for index, block in enumerate(blocks) if len(block)]
+    first, width = widths[0] if widths else (0, max((block.shape[1] for block in blocks), default=0))
+    for index, other in widths:
+        require(other == width, f"{what} {index} has {other} dimensions, but {what} {first} has {width}")
+    return np.concatenate([np.zeros((0, width), np.float32), *(block for block in blocks if len(block))])
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Named columns with the same rows. Item ``i`` owns the rows from ``starts[i]`` to ``stops[i]``."""
+
+    columns: Arrays
+    starts: np.ndarray
+    stops: np.ndarray
+
+    @classmethod
+    def of(cls, columns: Arrays, sizes: Any) -> Self:
+        bounds = offsets(np.asarray(sizes, np.int64))
+        return cls(columns, bounds[:-1], bounds[1:])
+
+    @classmethod
+    def unpack(cls, arrays: Arrays) -> Self:
+        sizes, columns = arrays["sizes"], under("columns", arrays)
+        require(sizes.ndim == 1 and sizes.dtype.kind == "i", "the items' sizes are not whole numbers")
+        require(((sizes >= 0) & (sizes < 2**31)).all(), "an item's size is out of range")
+        require(all(c.ndim and len(c) == sizes.sum() for c in columns.values()), "the items' sizes do not add up")
+        return cls.of(columns, sizes)
+
+    def pack(self) -> Arrays:
+        return {"sizes": self.sizes} | {f"columns/{name}": self.flat(name) for name in self.columns}
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.stops - self.starts
+
+    def flat(self, name: str) -> np.ndarray:
+        """One column, for all items in order. Not a copy where they lie in order already."""
+        if len(self.starts) and np.array_equal(self.starts[1:], self.stops[:-1]):
+            return self.columns[name][self.starts[0] : self.stops[-1]]
+        return self.columns[name][spans(self.starts, self.sizes)]
+
+    def item(self, index: int, name: str) -> np.ndarray:
+        view = self.columns[name][self.starts[index] : self.stops[index]]
+        view.flags.writeable = False
+        return view
+
+    def take(self, index: Any) -> "Ragged":
+        return Ragged(self.columns, self.starts[index], self.stops[index])
+
+    def with_columns(self, columns: Arrays) -> "Ragged":
+        """The same items with other columns, given in the order of ``flat``."""
+        return Ragged.of(columns, self.sizes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ragged.of, ({name: self.flat(name) for name in self.columns}, self.sizes)
+
+
+class Collection:
+    """A sequence that scikit-learn's splitters index like a one-dimensional array."""
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def _item(self, index: int) -> Any:
+        raise NotImplementedError
+
+    def _take(self, index: np.ndarray) -> Self:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
+            key = key[0]
+        if isinstance(key, int | np.integer):
+            return self._item(range(len(self))[key])
+        return self._take(np.arange(len(self))[key])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._item, range(len(self)))

@@ -1,0 +1,89 @@
+"""Sets of local features."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from imkern.runtime import require
+from imkern.runtime.cache import Arrays
+from imkern.structures.ragged import Collection, Ragged, finite_floats, stack_rows
+
+
+class FeatureSets(Collection):
+    """One set of descriptors per picture. ``X[i]`` is a read-only ``(n_i, d)`` float32 array.
+
+    Slices, masks and index arrays give views. Build one with :meth:`from_arrays`.
+
+    >>> X = FeatureSets.from_arrays([[[0, 1], [2, 3]], [[4, 5]], []])
+    >>> X.sizes.tolist(), X[1].tolist(), len(X[[0, 2]])
+    ([2, 1, 0], [[4.0, 5.0]], 2)
+    """
+
+    def __init__(self, points: Ragged) -> None:
+        self._points = points
+
+    @classmethod
+    def from_arrays(cls, arrays: Iterable[Any], *, positions: Iterable[Any] | None = None) -> Self:
+        """From one ``(n_i, d)`` array per set.
+
+        ``positions`` has one ``(n_i, 2)`` array per set: x and y, as shares of the picture's width and height.
+        """
+        sets = [finite_floats(array, f"set {index}", 2) for index, array in enumerate(arrays)]
+        sizes = [len(points) for points in sets]
+        columns = {"values": stack_rows(sets, "set")}
+        if positions is not None:
+            places = [finite_floats(array, f"positions {index}", 2) for index, array in enumerate(positions)]
+            require([len(place) for place in places] == sizes, "positions must have one row per point of each set")
+            columns["positions"] = stack_rows(places, "positions") if any(sizes) else np.zeros((0, 2), np.float32)
+        return cls._checked(Ragged.of(columns, sizes))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of points in each set."""
+        return self._points.sizes
+
+    @property
+    def values(self) -> np.ndarray:
+        """A copy of all descriptors, one set after another."""
+        return self._points.flat("values").copy()
+
+    def with_values(self, values: Any) -> Self:
+        """The same points with other descriptors, such as ``scaler.transform(X.values)``."""
+        values = finite_floats(values, "values", 2)
+        require(len(values) == self.sizes.sum(), f"values must have {self.sizes.sum()} rows, one per point")
+        kept = {name: self._points.flat(name) for name in self._points.columns if name != "values"}
+        return type(self)(self._points.with_columns({"values": values} | kept))
+
+    def positions(self, index: int) -> np.ndarray:
+        """Where the points of one set lie: x and y, as shares of the picture's width and height."""
+        require("positions" in self._points.columns, "these sets were built without positions")
+        return self._points.item(index, "positions")
+
+    def __len__(self) -> int:
+        return len(self._points.starts)
+
+    def __repr__(self) -> str:
+        width = self._points.columns["values"].shape[1]
+        return f"<FeatureSets: {len(self)} sets, {self.sizes.sum()} points of {width} dimensions>"
+
+    def _item(self, index: int) -> np.ndarray:
+        return self._points.item(index, "values")
+
+    def _take(self, index: np.ndarray) -> Self:
+        return type(self)(self._points.take(index))
+
+    def _pack(self) -> Arrays:
+        return self._points.pack()
+
+    @classmethod
+    def _unpack(cls, arrays: Arrays) -> Self:
+        points = Ragged.unpack(arrays)
+        return cls._checked(points.with_columns({k: finite_floats(v, k, 2) for k, v in points.columns.items()}))
+
+    @classmethod
+    def _checked(cls, points: Ragged) -> Self:
+        require(points.columns["values"].shape[1] or not points.sizes.any(), "points need at least one dimension")
+        if "positions" in points.columns:
+            require(points.columns["positions"].shape[1] == 2, "positions must have two columns, x and y")
+        return cls(points)
