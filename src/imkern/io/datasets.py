@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from imkern.runtime import InputError, require, warn
 from imkern.runtime.files import PathLike
 
 EXTENSIONS = frozenset(
-    "." + name for name in "jpg jpeg jpe jfif png tif tiff webp avif heic heif bmp gif ppm pgm pbm pnm jp2".split()  # noqa: SIM905
+    "." + name
+    for name in "jpg jpeg jpe jfif png tif tiff webp avif heic heif bmp gif ppm pgm pbm pnm jp2".split()  # noqa: SIM905
 )
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
@@ -67,10 +68,10 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv") and path.is_file()
 
 
-def read_columns(file: Path, names: Sequence[str]) -> tuple[list[str], dict[str, np.ndarray]]:
-    """The pictures that a table lists, and the named columns."""
+def read_columns(file: Path, numeric: Mapping[str, bool]) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The pictures that a table lists, and the named columns: as numbers or as text."""
     table = tables.read_table(file, ("path",))
-    return _paths(table), {name: _column(table, name) for name in names}
+    return _paths(table), {name: _column(table, name, kind) for name, kind in numeric.items()}
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -137,14 +138,15 @@ def _paths(table: tables.Table) -> list[str]:
     return paths
 
 
-def _column(table: tables.Table, name: str) -> np.ndarray:
-    """Numbers if every filled cell is one, else categories."""
+def _column(table: tables.Table, name: str, numeric: bool | None = None) -> np.ndarray:
+    """By default numbers if every filled cell is one, else categories."""
     key = tables.column_name(name)
     require(key in table.columns, f"{table.file}: no column {name!r}; it has {', '.join(table.columns)}")
     require(key not in ("path", "label"), f"{name!r} cannot be an extra column")
     cells = table.columns[key]
-    is_code = any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells)
-    numeric = not is_code and all(map(tables.is_number, filter(None, cells)))
+    if numeric is None:
+        is_code = any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells)
+        numeric = not is_code and all(map(tables.is_number, filter(None, cells)))
     return tables.numbers(table, key) if numeric else np.array(cells)
 
 

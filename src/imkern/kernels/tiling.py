@@ -56,7 +56,9 @@ def _tile(members: Sequence[Any], a: Any, b: Any) -> Arrays:
     values = members[0]._block_all(members, a, a if b is None else b)
     if b is None:  # only the upper triangle need have been computed
         values = np.where(np.tri(values.shape[1], k=-1, dtype=bool), values.transpose(0, 2, 1), values)
-    require(np.isfinite(values).all(), f"{members[0]!r} gave values that are not finite; normalise it or scale the data")
+    require(
+        np.isfinite(values).all(), f"{members[0]!r} gave values that are not finite; normalise it or scale the data"
+    )
     return {"values": values}
 
 

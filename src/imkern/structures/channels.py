@@ -23,6 +23,11 @@ class Channels(Collection):
         require(len({len(structure) for structure in named.values()}) == 1, "the descriptions differ in length")
         self.named = named
 
+    def at(self, path: str) -> Any:
+        """The structure at a path such as ``regions/32``."""
+        name, _, rest = path.partition("/")
+        return self.named[name].at(rest) if rest else self.named[name]
+
     def __len__(self) -> int:
         return len(next(iter(self.named.values())))
 
@@ -58,4 +63,6 @@ def join(packs: Sequence[Arrays]) -> Arrays:
 
 
 def concatenate(things: Sequence[Any]) -> Any:
+    if isinstance(things[0], Channels):  # one channel at a time, to need less memory
+        return Channels({name: concatenate([thing.named[name] for thing in things]) for name in things[0].named})
     return unpack(join([pack(thing) for thing in things]))

@@ -191,12 +191,16 @@ def _parse(graph: Any, name: str) -> tuple[np.ndarray, np.ndarray, Arrays, np.nd
         degrees = np.array([len(around) for around in neighbours], np.int64)
         heads = np.array([other for around in neighbours for other in around])
     except (TypeError, ValueError):
-        raise InputError(f"{name} must be (neighbours, labels, weights), with a list of neighbours per vertex") from None
+        raise InputError(
+            f"{name} must be (neighbours, labels, weights), with a list of neighbours per vertex"
+        ) from None
     require(not heads.size or (heads.ndim == 1 and heads.dtype.kind in "iu"), f"{name}: neighbours must be integers")
     named = labels if isinstance(labels, Mapping) else {"histogram": labels}
     attributes = {key: finite_floats(values, f"{name}: the {key} array", 2) for key, values in named.items()}
     if named is not labels:
-        require((attributes["histogram"] >= 0).all(), f"{name} has a negative histogram bin; pass signed labels as a dict")
+        require(
+            (attributes["histogram"] >= 0).all(), f"{name} has a negative histogram bin; pass signed labels as a dict"
+        )
     weights = finite_floats(weights, f"{name}: the weights array", 1)
     for key, values in (attributes | {"weights": weights}).items():
         require(len(values) == len(degrees), f"{name} has {len(degrees)} vertices, but {len(values)} rows of {key}")

@@ -27,7 +27,7 @@ def under(prefix: str, arrays: Arrays) -> Arrays:
 
 
 def finite_floats(values: Any, what: str, ndim: int) -> np.ndarray:
-    """A float32 copy of ``values``, fit for compiled code."""
+    """``values`` as float32, fit for compiled code. Not a copy if they are so already."""
     try:
         array = np.asarray(values)
     except ValueError:
@@ -39,7 +39,7 @@ def finite_floats(values: Any, what: str, ndim: int) -> np.ndarray:
     require(np.isfinite(array).all(), f"{what} holds NaN or infinity")
     largest = max(float(array.max(initial=0)), -float(array.min(initial=0)))
     require(largest <= LARGEST_VALUE, f"{what} holds values beyond ±{LARGEST_VALUE:g}; scale them down")
-    return np.array(array, np.float32, order="C")
+    return np.ascontiguousarray(array, np.float32)
 
 
 def stack_rows(blocks: Sequence[np.ndarray], what: str) -> np.ndarray:

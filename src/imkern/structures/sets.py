@@ -50,7 +50,7 @@ class FeatureSets(Collection):
 
     def with_values(self, values: Any) -> Self:
         """The same points with other descriptors, such as ``scaler.transform(X.values)``."""
-        values = finite_floats(values, "values", 2)
+        values = finite_floats(values, "values", 2).copy()
         require(len(values) == self.sizes.sum(), f"values must have {self.sizes.sum()} rows, one per point")
         kept = {name: self._points.flat(name) for name in self._points.columns if name != "values"}
         return type(self)(self._points.with_columns({"values": values} | kept))

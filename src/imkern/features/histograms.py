@@ -1,0 +1,80 @@
+"""A colour or texture bin for each pixel, and their histograms over pictures and regions."""
+
+import cv2
+import numpy as np
+
+from imkern.features.base import Extractor, shrunk
+from imkern.features.watershed import to_lab
+from imkern.runtime.errors import require_choice, require_count
+
+Codes = tuple[np.ndarray, int]  # each pixel's bin, and the number of bins
+
+_RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
+# Patterns that change at most twice round the ring get a bin each; the rest share one.
+_IS_UNIFORM = np.array([(code ^ (code >> 1 | (code & 1) << 7)).bit_count() <= 2 for code in range(256)])
+_PATTERN_BINS = np.where(_IS_UNIFORM, np.cumsum(_IS_UNIFORM) - 1, 58).astype(np.uint8)
+
+
+def check_colours(bins: int, space: str) -> None:
+    require_count("bins", bins, most=16)
+    require_choice("space", space, ("rgb", "lab"))
+
+
+def colour_codes(pixels: np.ndarray, bins: int, space: str) -> Codes:
+    if space == "rgb":
+        red, green, blue = np.moveaxis((pixels.astype(np.int32) * bins) >> 8, 2, 0)
+        return (red * bins + green) * bins + blue, bins**3
+    # Most surfaces are nearly grey, so the bins are finest there.
+    lab, shades, hues = to_lab(pixels), bins // 2 + 1, bins | 1
+    lightness = np.minimum(lab[..., 0] * (shades / 100), shades - 1).astype(np.int32)
+    chroma = np.clip((np.arcsinh(lab[..., 1:] / 5) / 6.36 + 0.5) * hues, 0, hues - 1).astype(np.int32)
+    return (lightness * hues + chroma[..., 0]) * hues + chroma[..., 1], shades * hues**2
+
+
+def gradient(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Length and angle."""
+    return cv2.cartToPolar(cv2.Sobel(grey, -1, 1, 0, scale=1 / 8), cv2.Sobel(grey, -1, 0, 1, scale=1 / 8))
+
+
+def texture_codes(pixels: np.ndarray) -> list[Codes]:
+    """Local binary patterns, and the gradient by direction and strength."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    framed, (height, width) = np.pad(grey, 1, mode="edge"), grey.shape
+    patterns = np.zeros_like(grey)
+    for bit, (y, x) in enumerate(_RING):
+        patterns |= (framed[y : y + height, x : x + width] > grey).view(np.uint8) << bit
+    length, angle = gradient(grey.astype(np.float32))
+    strength = sum((length > edge).view(np.uint8) for edge in (1, 2.5, 5, 10, 20))
+    direction = (angle * (8 / np.pi) + 0.5).astype(np.uint8) & 7
+    return [(cv2.LUT(patterns, _PATTERN_BINS), 59), (direction * 6 + strength, 48)]
+
+
+def region_histograms(regions: np.ndarray, *codes: Codes) -> np.ndarray:
+    """One row per region, with the histograms side by side. It sums to one."""
+    n = int(regions.max()) + 1
+    counts = np.hstack([np.bincount((regions * k + bins).ravel(), minlength=n * k).reshape(n, k) for bins, k in codes])
+    return (counts / counts.sum(1, keepdims=True)).astype(np.float32)
+
+
+class ColourHistograms(Extractor):
+    """The colour histogram of the whole picture: an ``(n, bins³)`` array whose rows sum to one.
+
+    Parameters
+    ----------
+    bins : levels per channel.
+    space : ``"rgb"``, or ``"lab"`` for bins that are finest near grey; 8 levels then give 5 × 9 × 9 bins.
+    size : a larger picture is first shrunk to this many pixels along its longer side.
+    """
+
+    def __init__(self, *, bins: int = 8, space: str = "rgb", size: int = 256) -> None:
+        self.bins = bins
+        self.space = space
+        self.size = size
+
+    def _check_settings(self) -> None:
+        check_colours(self.bins, self.space)
+        require_count("size", self.size)
+
+    def _describe(self, pixels: np.ndarray) -> np.ndarray:
+        codes = colour_codes(shrunk(pixels, self.size), self.bins, self.space)
+        return region_histograms(np.zeros((1, 1), np.int32), codes)

@@ -1,0 +1,77 @@
+"""Whole-picture vectors for the presets: how dense local measurements vary together.
+
+Each is the matrix logarithm of a second-moment matrix, which needs no codebook and so no training.
+"""
+
+import cv2
+import numpy as np
+
+from imkern.features.base import Extractor, shrunk
+from imkern.features.histograms import gradient
+from imkern.features.watershed import to_lab
+from imkern.runtime.errors import require_count
+from imkern.structures.channels import Channels
+
+CELL = 4  # pixels; a local descriptor is 3 × 3 cells of 8 directions
+_DIRECTIONS = np.arange(8) * np.pi / 4
+
+
+def _log_moments(moments: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(moments.astype(np.float64))
+    logarithm = (vectors * np.log(np.maximum(values, 0) + 1e-3)) @ vectors.T
+    return (logarithm * (np.sqrt(2) + (1 - np.sqrt(2)) * np.eye(len(values))))[np.triu_indices(len(values))]
+
+
+def _moments(*maps: np.ndarray) -> np.ndarray:
+    samples = np.dstack(maps).astype(np.float32, copy=False)
+    samples = samples.reshape(-1, samples.shape[2])
+    return samples.T @ samples / len(samples)
+
+
+def _edge_moments(lab: np.ndarray) -> np.ndarray:
+    """Of small RootSIFT-like descriptors (the first 72), with the colour and height at which each was found."""
+    length, angle = gradient(np.ascontiguousarray(lab[..., 0]))
+    x, y = np.cos(angle), np.sin(angle)
+    grid = max(3, lab.shape[1] // CELL), max(3, lab.shape[0] // CELL)
+
+    def cells(values: np.ndarray) -> np.ndarray:
+        return cv2.resize(values, grid, interpolation=cv2.INTER_AREA)
+
+    leanings = (np.maximum(x * float(np.cos(d)) + y * float(np.sin(d)), 0) for d in _DIRECTIONS)
+    strengths = np.dstack([cv2.GaussianBlur(cells(c * c * c * length), (3, 3), 0.6) for c in leanings])
+    windows = np.lib.stride_tricks.sliding_window_view(strengths, (3, 3), axis=(0, 1))
+    descriptors = windows.reshape(*windows.shape[:2], -1)
+    # The constant keeps the noise of flat areas from being scaled up into edges.
+    descriptors = np.sqrt(descriptors / (descriptors.sum(2, keepdims=True) + 5.4))
+    height = np.linspace(-0.2, 0.2, len(descriptors))[:, None] + np.zeros(descriptors.shape[1])
+    colour = (cells(lab)[1:-1, 1:-1] - (50, 0, 0)) / (150, 60, 60)
+    return _moments(descriptors, colour, height, np.full_like(height, 0.3))
+
+
+def _derivative_moments(lab: np.ndarray) -> np.ndarray:
+    """Of the colour, and the sizes of its first and second derivatives."""
+    orders = (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)
+    sizes = [np.sqrt(np.abs(cv2.Sobel(lab, -1, *order, scale=1 / 8)))[::2, ::2] for order in orders]
+    colour = (lab[::2, ::2] - np.array((50, 0, 0), np.float32)) / 10
+    return _moments(colour, *sizes, np.ones_like(colour[..., 0]))
+
+
+class DenseMoments(Extractor):
+    """The channels ``edges`` (with colour), ``shape`` (edges alone) and ``grain`` (derivatives), over a pyramid."""
+
+    def __init__(self, *, size: int = 256) -> None:
+        self.size = size
+
+    def _check_settings(self) -> None:
+        require_count("size", self.size)
+
+    def _describe(self, pixels: np.ndarray) -> Channels:
+        fine = to_lab(shrunk(pixels, self.size))
+        middle = cv2.pyrDown(fine)
+        edges = [_edge_moments(lab) for lab in (fine, middle)]
+        parts = {
+            "edges": edges,
+            "shape": [edges[0][:72, :72]],
+            "grain": [_derivative_moments(lab) for lab in (fine, middle, cv2.pyrDown(middle))],
+        }
+        return Channels({name: np.hstack([*map(_log_moments, m)], dtype=np.float32)[None] for name, m in parts.items()})

@@ -1,0 +1,100 @@
+"""Interest points, and the descriptors made of Gaussian derivatives."""
+
+import cv2
+import numpy as np
+
+from imkern.features.base import Extractor, shrunk
+from imkern.runtime.errors import require_count, require_number
+from imkern.structures import FeatureSets
+
+
+def harris_points(pixels: np.ndarray, n_points: int, cells: int) -> np.ndarray:
+    """Up to ``n_points`` corners as (row, column), with a cap per sub-window so that clutter cannot take them all."""
+    smooth = cv2.GaussianBlur(pixels.astype(np.float32) / 255, (0, 0), 1.0)
+    dx, dy = (cv2.Sobel(smooth, -1, *order) for order in ((1, 0), (0, 1)))
+    # Summing the tensor over the channels finds corners between colours of equal brightness too.
+    xx, xy, yy = (
+        cv2.GaussianBlur(np.einsum("ijc,ijc->ij", a, b), (0, 0), 1.5) for a, b in ((dx, dx), (dx, dy), (dy, dy))
+    )
+    response = xx * yy - xy * xy - 0.04 * (xx + yy) ** 2
+    peaks = np.argwhere((response == cv2.dilate(response, np.ones((5, 5), np.uint8))) & (response > 1e-10))
+    peaks = peaks[np.argsort(-response[tuple(peaks.T)], kind="stable")]
+    cell = (peaks * cells // response.shape) @ (cells, 1)
+    by_cell = np.argsort(cell, kind="stable")
+    rank = np.empty_like(cell)
+    rank[by_cell] = np.arange(len(cell)) - np.searchsorted(cell[by_cell], cell[by_cell])
+    # The cap is the least that yields enough points: every cell's best, then every cell's second best...
+    return peaks[np.argsort(rank, kind="stable")[:n_points]]
+
+
+def jets(pixels: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
+    """``(n, 3, 6)``: per colour L, Lx, Ly, Lxx, Lxy, Lyy at the Gaussian scale, each times scale to its order."""
+    radius = int(np.ceil(4 * scale))
+    t = np.arange(-radius, radius + 1) / scale
+    gauss = np.exp(-t * t / 2) / np.exp(-t * t / 2).sum()
+    filters = np.array([gauss, t * gauss, (t * t - (t * t) @ gauss) * gauss], np.float32)
+    padded = cv2.copyMakeBorder(pixels, *[radius] * 4, cv2.BORDER_REFLECT)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (len(t), len(t)), axis=(0, 1))
+    by_order = filters @ (windows[tuple(points.T)].astype(np.float32) / 255) @ filters.T  # (n, colour, y, x)
+    return by_order[:, :, [0, 0, 1, 0, 1, 2], [0, 1, 0, 2, 1, 0]]
+
+
+def relative(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(row, column) of pixels, as (x, y) between 0 and 1."""
+    return ((points + 0.5) / shape[:2])[:, ::-1]
+
+
+class _AtCorners(Extractor):
+    def __init__(self, *, n_points: int = 90, cells: int = 4, scale: float = 2.0, size: int = 256) -> None:
+        self.n_points = n_points
+        self.cells = cells
+        self.scale = scale
+        self.size = size
+
+    def _check_settings(self) -> None:
+        for name in ("n_points", "cells", "size"):
+            require_count(name, getattr(self, name))
+        require_number("scale", self.scale, most=32)
+
+    def _describe(self, pixels: np.ndarray) -> FeatureSets:
+        pixels = shrunk(pixels, self.size)
+        points = harris_points(pixels, self.n_points, self.cells)
+        values = self._descriptors(jets(pixels, points, self.scale))
+        return FeatureSets.from_arrays([values], positions=[relative(points, pixels.shape)])
+
+    def _descriptors(self, jet: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class HarrisJets(_AtCorners):
+    """Harris points, each described by its colour 2-jet: 18 numbers. A blank picture has no points.
+
+    The jets have fixed units, in which each number varies by about 1 over everyday photos.
+
+    Parameters
+    ----------
+    n_points : the most points per picture.
+    cells : the points are spread evenly over cells × cells sub-windows.
+    scale : the width of the Gaussian derivatives, in pixels.
+    size : a larger picture is first shrunk to this many pixels along its longer side.
+    """
+
+    def _descriptors(self, jet: np.ndarray) -> np.ndarray:
+        return ((jet - [0.5, 0, 0, 0, 0, 0]) / [0.2, 0.06, 0.06, 0.06, 0.04, 0.06]).reshape(-1, 18)
+
+
+class HarrisInvariants(_AtCorners):
+    """Harris points, each described by 18 colour differential invariants, which a rotation leaves unchanged.
+
+    Per colour: the value, the gradient's length, the Laplacian, the Hessian's anisotropy, and the second
+    derivative along the gradient. Per pair of colours: how their gradients agree. Settings as for :class:`HarrisJets`.
+    """
+
+    def _descriptors(self, jet: np.ndarray) -> np.ndarray:
+        value, x, y, xx, xy, yy = jet.transpose(2, 0, 1)
+        length, flat = np.hypot(x, y), 1e-2  # where the gradient vanishes, so do the terms that need its direction
+        along = (x * x * xx + 2 * x * y * xy + y * y * yy) / (length**2 + flat**2)
+        agreement = (x * np.roll(x, 1, 1) + y * np.roll(y, 1, 1)) / (np.sqrt(length * np.roll(length, 1, 1)) + flat)
+        anisotropy = np.hypot(xx - yy, 2 * xy)
+        terms = (value - 0.5) / 0.2, length / 0.05, (xx + yy) / 0.1, anisotropy / 0.06, along / 0.06, agreement / 0.05
+        return np.hstack(terms)

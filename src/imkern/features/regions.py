@@ -1,0 +1,113 @@
+"""Segmentation graphs: a picture as regions with their neighbours."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from imkern.features.adjacency import region_graph
+from imkern.features.base import Extractor, shrunk
+from imkern.features.histograms import check_colours, colour_codes, region_histograms, texture_codes
+from imkern.features.sift import grid_sift
+from imkern.features.watershed import segment
+from imkern.io.pictures import as_list, read_picture
+from imkern.runtime import require
+from imkern.runtime.errors import require_count
+from imkern.structures import Graphs
+from imkern.structures.channels import Channels, concatenate
+
+MAX_REGIONS = 5000
+
+
+def _labelled(pixels: np.ndarray, maps: Sequence[np.ndarray], bins: int, space: str, sift: bool) -> list[Graphs]:
+    """A graph for each map of regions of one picture."""
+    colours, textures = colour_codes(pixels, bins, space), texture_codes(pixels)
+    graphs = []
+    for regions in maps:
+        attributes = {"colour": region_histograms(regions, colours), "texture": region_histograms(regions, *textures)}
+        if sift:
+            descriptors, points = grid_sift(pixels, 6, root=True)
+            sums = np.zeros((regions.max() + 1, 128))
+            np.add.at(sums, regions[tuple(points.T)], descriptors**2)
+            attributes["sift"] = sums / np.maximum(sums.sum(1, keepdims=True), 1e-9)
+        graphs.append(region_graph(regions, attributes))
+    return graphs
+
+
+class SegmentationGraphs(Extractor):
+    """The planar graph of each picture's regions: the watershed of a Lab gradient, merged down to ``n_regions``.
+
+    A vertex weighs its area over the mean area, and has the histograms ``colour`` and ``texture``.
+    A flat picture may have fewer regions.
+
+    Parameters
+    ----------
+    n_regions : the most regions per picture.
+    bins, space : the colour histograms, as for :class:`ColourHistograms`.
+    sift : add the attribute ``sift``: the mean of the SIFT histograms on a grid within the region.
+    size : a larger picture is first shrunk to this many pixels along its longer side.
+    """
+
+    def __init__(
+        self, *, n_regions: int = 100, bins: int = 8, space: str = "rgb", sift: bool = False, size: int = 384
+    ) -> None:
+        self.n_regions = n_regions
+        self.bins = bins
+        self.space = space
+        self.sift = sift
+        self.size = size
+
+    def regions(self, picture: Any) -> np.ndarray:
+        """The region of each pixel of one picture, after shrinking."""
+        self._check_settings()
+        return segment(shrunk(read_picture(picture), self.size)).regions(self.n_regions)
+
+    def _check_settings(self) -> None:
+        require_count("n_regions", self.n_regions, most=MAX_REGIONS)
+        require_count("size", self.size)
+        check_colours(self.bins, self.space)
+
+    def _describe(self, pixels: np.ndarray) -> Graphs:
+        pixels = shrunk(pixels, self.size)
+        return _labelled(pixels, [segment(pixels).regions(self.n_regions)], self.bins, self.space, self.sift)[0]
+
+
+class RegionLevels(Extractor):
+    """The presets' graphs: several numbers of regions from one segmentation, each a channel named by its number."""
+
+    def __init__(self, *, levels: Sequence[int] = (12, 32), size: int = 256) -> None:
+        self.levels = levels
+        self.size = size
+
+    def _check_settings(self) -> None:
+        for level in self.levels:
+            require_count("a level", level, most=MAX_REGIONS)
+        require_count("size", self.size)
+
+    def _describe(self, pixels: np.ndarray) -> Channels:
+        pixels = shrunk(pixels, self.size)
+        stages = segment(pixels)
+        graphs = _labelled(pixels, [stages.regions(level) for level in self.levels], 8, "lab", False)
+        return Channels(dict(zip(map(str, self.levels), graphs)))
+
+
+def graphs_from_regions(
+    pictures: Any, region_maps: Iterable[Any], *, bins: int = 8, space: str = "rgb", sift: bool = False
+) -> Graphs:
+    """Graphs from your own segmentations: per picture, an integer array with each pixel's region.
+
+    Vertices follow the order of the regions' numbers. The settings are those of :class:`SegmentationGraphs`.
+    """
+    check_colours(bins, space)
+    pictures, maps, graphs = as_list(pictures), [np.asarray(regions) for regions in region_maps], []
+    require(0 < len(pictures) == len(maps), f"there are {len(pictures)} pictures and {len(maps)} region maps")
+    for index, (picture, regions) in enumerate(zip(pictures, maps)):
+        require(regions.ndim == 2 and regions.dtype.kind in "biu", f"region map {index} must be a 2-D integer array")
+        pixels = read_picture(picture)
+        stretch = np.divide(regions.shape, pixels.shape[:2])
+        require(np.ptp(stretch) < 0.02 * stretch.max(), f"region map {index} does not have its picture's shape")
+        numbers, regions = np.unique(regions, return_inverse=True)
+        require(len(numbers) <= MAX_REGIONS, f"region map {index} has more than {MAX_REGIONS} regions")
+        graphs += _labelled(cv2.resize(pixels, regions.shape[::-1]), [regions], bins, space, sift)
+    return concatenate(graphs)
