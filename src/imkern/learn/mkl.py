@@ -1,0 +1,165 @@
+"""Multiple kernel learning: an SVM that also learns how much each kernel counts."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+from sklearn.utils.validation import check_is_fitted
+
+from imkern.kernels import Family
+from imkern.runtime import require
+from imkern.runtime.errors import require_count, require_number
+
+MAX_SOLVER_STEPS = 2_000_000  # so that an indefinite matrix cannot hang libsvm
+
+
+class _Solution(NamedTuple):
+    weights: np.ndarray
+    objective: float
+    gap: float  # as a share of the objective
+    norms: np.ndarray  # per kernel, ½ Σ_c αᵀ K α: minus the objective's gradient
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+
+
+class _Finished(Exception):
+    pass
+
+
+class MKLClassifier(ClassifierMixin, BaseEstimator):
+    """SVMs, one class against the rest, on Σ η_k K_k, with η ≥ 0 and ‖η‖_p = 1 learned for all classes at once.
+
+    The kernels should be positive semidefinite and of like scale.
+
+    Parameters
+    ----------
+    family : the kernels. Then ``X`` holds structures, and prediction computes only the kernels with weight.
+        Without it, ``X`` is an ``(n, n, k)`` stack to fit, which may be a memory map, and ``(m, n, k)`` to predict.
+    names : the names of a stack's kernels.
+    p : 1 selects few kernels, as in the paper. Larger values spread the weight.
+    C : the SVMs' penalty.
+    tol : stop when the duality gap is this share of the objective.
+    max_iter : the most times that the SVMs are solved.
+
+    Attributes
+    ----------
+    weights_ : η by name.
+    objective_, duality_gap_, n_iter_ : where the solver stopped.
+    """
+
+    def __init__(
+        self,
+        family: Family | None = None,
+        *,
+        names: Sequence[str] | None = None,
+        p: float = 1.0,
+        C: float = 1.0,
+        tol: float = 1e-3,
+        max_iter: int = 200,
+    ) -> None:
+        self.family = family
+        self.names = names
+        self.p = p
+        self.C = C
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any) -> Self:
+        for name in ("p", "C", "tol"):
+            require_number(name, getattr(self, name))
+        require(self.p >= 1, f"p must be at least 1, not {self.p}")
+        require_count("max_iter", self.max_iter)
+        stack = np.asarray(X) if self.family is None else self.family(X)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        n = len(codes)
+        require(stack.ndim == 3 and stack.shape[:2] == (n, n), f"expected a ({n}, {n}, k) stack, not {stack.shape}")
+        require(len(self.classes_) > 1, "there is only one class")
+        names = self.family.names if self.family else self.names or [str(k) for k in range(stack.shape[2])]
+        require(len(set(names)) == stack.shape[2], f"the stack has {stack.shape[2]} kernels, each needing its own name")
+
+        positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))
+        best = self._optimise(stack, np.where(codes[:, None] == positives, 1, -1))
+        if best.gap > self.tol:
+            message = f"the duality gap is still {best.gap:.2g} after {self.n_iter_} iterations; raise max_iter or tol"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.weights_ = dict(zip(names, best.weights.tolist()))
+        self.objective_, self.duality_gap_ = best.objective, best.gap
+        self.dual_coef_, self.intercept_ = best.coefficients, best.intercepts
+        self._train = None if self.family is None else X
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        weights = np.array(list(self.weights_.values()))
+        if self.family is None:
+            stack, wanted = np.asarray(X), (len(self.dual_coef_), len(weights))
+            require(stack.shape[1:] == wanted, f"expected a (m, {wanted[0]}, {wanted[1]}) stack, not {stack.shape}")
+        else:
+            used = Family({name: self.family.kernels[name] for name, weight in self.weights_.items() if weight})
+            stack, weights = used(X, self._train), weights[weights > 0]
+        scores = _combined(stack, weights) @ self.dual_coef_ + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.family is None
+        return tags
+
+    def _optimise(self, stack: np.ndarray, signs: np.ndarray) -> _Solution:
+        """The SVMs' optimum is convex and smooth in η, so a quasi-Newton method finds its minimum on the ball."""
+        k, p, self.n_iter_ = stack.shape[2], self.p, 0
+        best: list[_Solution] = []
+
+        def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = np.where(weights > 1e-9, weights, 0)
+            length = np.linalg.norm(weights, p)
+            found = self._solve(stack, signs, weights / length)
+            self.n_iter_ += 1
+            best[:] = best[:1] or [found]
+            best[1:] = [min([*best[1:], found], key=lambda solution: (solution.gap > self.tol, solution.objective))]
+            if found.gap <= self.tol or self.n_iter_ >= self.max_iter:
+                raise _Finished
+            outward = found.weights ** (p - 1) * (found.norms @ found.weights)
+            return found.objective / best[0].objective, (outward - found.norms) / length / best[0].objective
+
+        sphere = {"type": "eq", "fun": lambda w: np.sum(np.abs(w) ** p) - 1, "jac": lambda w: p * np.abs(w) ** (p - 1)}
+        start, options = np.full(k, k ** (-1 / p)), {"ftol": 1e-14, "maxiter": self.max_iter}
+        try:
+            while True:  # a line search that stalls on the solver's noise starts afresh
+                minimize(
+                    objective, start, jac=True, method="SLSQP", bounds=[(0, 1)] * k, constraints=sphere, options=options
+                )
+                start = best[-1].weights
+        except _Finished:
+            return best[-1]
+
+    def _solve(self, stack: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> _Solution:
+        gram, coefficients, intercepts = _combined(stack, weights), np.zeros(signs.shape), np.zeros(signs.shape[1])
+        require(np.isfinite(gram).all(), "the stack holds NaN or infinity")
+        for c, column in enumerate(signs.T):
+            machine = SVC(kernel="precomputed", C=self.C, tol=min(1e-3, self.tol / 100), max_iter=MAX_SOLVER_STEPS)
+            machine.fit(gram, column)
+            coefficients[machine.support_, c], intercepts[c] = machine.dual_coef_[0], machine.intercept_[0]
+        pairs = coefficients @ coefficients.T
+        norms = np.array([np.einsum("ij,ij->", stack[:, :, k], pairs) for k in range(len(weights))]) / 2
+        objective = float(np.abs(coefficients).sum() - norms @ weights)
+        top = max(norms.max(), 1e-300)
+        conjugate = np.inf if self.p == 1 else self.p / (self.p - 1)
+        gap = top * np.linalg.norm(np.maximum(norms, 0) / top, conjugate) - norms @ weights
+        return _Solution(weights, objective, float(gap / abs(objective)), norms, coefficients, intercepts)
+
+
+def _combined(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    total = np.zeros(stack.shape[:2])
+    for k in np.flatnonzero(weights):
+        total += weights[k] * stack[:, :, k]
+    return total

@@ -1,0 +1,77 @@
+"""Choosing σ, as the paper does: for a low error, among the widths at which the kernel is safe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.svm import SVC
+
+from imkern.kernels import Family, Kernel
+from imkern.mercer.bounds import DominanceBound, dominance_bound
+from imkern.mercer.diagnosis import Diagnosis, as_gram, examine
+from imkern.mercer.repairs import Clip
+from imkern.runtime import require
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """One entry per σ."""
+
+    sigmas: np.ndarray
+    diagnoses: list[Diagnosis]
+    bounds: list[DominanceBound]
+    errors: np.ndarray | None  # an SVM's validation error at its best C; None without labels
+
+    def best(self, *, max_bound: float | None = None) -> float:
+        """The σ with the least error among the positive definite ones, or those whose bound is within ``max_bound``."""
+        require(self.errors is not None, "choosing σ needs the labels y")
+        if max_bound is None:
+            safe = [found.positive_semidefinite for found in self.diagnoses]
+        else:
+            safe = [bound.estimate is not None and bound.estimate <= max_bound for bound in self.bounds]
+        require(any(safe), "no σ in the sweep is safe enough; add smaller ones")
+        # Of equal errors, the widest: it is furthest from the identity.
+        return float(self.sigmas[np.lexsort((-self.sigmas, np.where(safe, np.asarray(self.errors), np.inf)))[0]])
+
+
+def sweep_sigma(kernel: Any, X: Any, y: Any = None, *, sigmas: Sequence[float], groups: Any = None) -> Sweep:
+    """Diagnose ``kernel`` on ``X`` at each σ, and with labels ``y`` cross-validate an SVM.
+
+    ``kernel`` has a setting ``sigma``, or is a function from σ to a callable kernel. Greedy matching takes
+    one pass for all σ. Items of one group stay on one side of each split.
+    """
+    widths = np.unique(np.asarray(sigmas, np.float64))
+    require(len(widths), "sigmas is empty")
+    if hasattr(kernel, "get_params"):
+        names = [name for name in kernel.get_params() if name.rpartition("__")[2] == "sigma"]
+        require(names, f"{kernel!r} has no setting called sigma; pass a function from σ to a kernel")
+        kernels = [clone(kernel).set_params(**dict.fromkeys(names, width)) for width in widths]
+    else:
+        kernels = [kernel(width) for width in widths]
+    if all(isinstance(one, Kernel) for one in kernels):
+        grams = list(Family({str(i): one for i, one in enumerate(kernels)})(X).transpose(2, 0, 1))
+    else:
+        grams = [as_gram(one(X, X)) for one in kernels]
+    return Sweep(
+        sigmas=widths,
+        diagnoses=[examine(gram, one) for gram, one in zip(grams, kernels)],
+        bounds=[dominance_bound(gram, size=len(gram)) for gram in grams],
+        errors=None if y is None else np.array([_validation_error(gram, np.asarray(y), groups) for gram in grams]),
+    )
+
+
+def _validation_error(gram: np.ndarray, y: np.ndarray, groups: Any) -> float:
+    units = np.arange(len(y)) if groups is None else np.asarray(groups)
+    n_folds = min(5, *(len(set(units[y == label])) for label in set(y)))
+    require(n_folds > 1, "validation needs at least two items, or groups, per class")
+    folds = (StratifiedKFold if groups is None else StratifiedGroupKFold)(n_folds, shuffle=True, random_state=0)
+    gram, errors = gram / (np.abs(np.diag(gram)).mean() or 1), []
+    for train, test in folds.split(gram, y, groups):
+        repair = Clip()
+        fitted, rows = repair.fit_transform(gram[np.ix_(train, train)]), repair.transform(gram[np.ix_(test, train)])
+        machines = (SVC(kernel="precomputed", C=C).fit(fitted, y[train]) for C in (1, 10, 100, 1000))
+        errors.append([np.sum(machine.predict(rows) != y[test]) for machine in machines])
+    return float(np.sum(errors, axis=0).min() / len(y))
