@@ -33,7 +33,9 @@ def data():
 
 @pytest.fixture(scope="session")
 def yardstick():
-    spec = importlib.util.spec_from_file_location("yardstick", Path(__file__).parents[1] / "benchmarks" / "yardstick.py")
+    spec = importlib.util.spec_from_file_location(
+        "yardstick", Path(__file__).parents[1] / "benchmarks" / "yardstick.py"
+    )
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

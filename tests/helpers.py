@@ -12,7 +12,9 @@ def random_sets(rng, count=8, width=5, most=20):
 
 
 def histograms(rng, count, bins=12):
-    values = rng.random((count, bins)) * (rng.random((count, bins)) < 0.5) + np.eye(bins)[rng.integers(bins, size=count)]
+    values = (
+        rng.random((count, bins)) * (rng.random((count, bins)) < 0.5) + np.eye(bins)[rng.integers(bins, size=count)]
+    )
     return values / values.sum(1, keepdims=True)
 
 

@@ -129,7 +129,9 @@ def test_tu_files(tmp_path):
     for part, text in (files | {"graph_labels": "1\n-1\n"}).items():
         (tmp_path / f"T_{part}.txt").write_text(text)
     G, classes = read_tu(tmp_path)
-    assert G[1].neighbours == [[], [2], [1]] and G[0].labels.tolist() == [[0, 1], [1, 0]] and classes.tolist() == [1, -1]
+    assert (
+        G[1].neighbours == [[], [2], [1]] and G[0].labels.tolist() == [[0, 1], [1, 0]] and classes.tolist() == [1, -1]
+    )
     (tmp_path / "T_A.txt").write_text("1, 3\n")
     with pytest.raises(InputError, match=r"T_A\.txt: an edge joins two graphs"):
         read_tu(tmp_path)

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from imkern.models import ImageClassifier, ImageIndex, ImageKernel, ImageRegressor, evaluate, load
+    from imkern.models import (
+        ImageClassifier,
+        ImageIndex,
+        ImageKernel,
+        ImageRegressor,
+        cluster,
+        evaluate,
+        lay_out,
+        load,
+        outliers,
+    )
     from imkern.runtime import ImkernWarning, InputError, config
     from imkern.structures import FeatureSets, Graphs
 
@@ -19,9 +29,12 @@ __all__ = [
     "ImageRegressor",
     "ImkernWarning",
     "InputError",
+    "cluster",
     "config",
     "evaluate",
+    "lay_out",
     "load",
+    "outliers",
 ]
 _HOMES = {
     "FeatureSets": "structures",

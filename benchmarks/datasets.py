@@ -1,0 +1,63 @@
+"""The data sets of the benchmarks, and which of their pictures may be scored.
+
+Half of each class is for development: the presets' defaults were chosen on it. Benchmarks may
+train on any picture, but they score only the other, held-out half.
+"""
+
+import csv
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+DEFAULT_FOLDER = Path(os.environ.get("IMKERN_DATA", Path(__file__).parents[2] / "shared" / "data"))
+NEVER_DEVELOPED_ON = {"clutter", "coil100_all_views"}
+
+
+@dataclass(frozen=True)
+class Pictures:
+    paths: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray | None
+    held_out: np.ndarray
+
+
+def read(folder: Path, name: str) -> Pictures:
+    """A folder of class folders, or a table if ``name`` ends in ``.csv``."""
+    if name.endswith(".csv"):
+        with open(folder / name, newline="") as file:
+            names, labels, units = np.array(list(csv.reader(file))[1:]).T
+    else:
+        files = sorted((folder / name).glob("*/*"))
+        names = units = np.array([file.relative_to(folder).as_posix() for file in files])
+        labels = np.array([file.parent.name for file in files])
+    held_out = np.ones(len(names), bool)
+    if name not in NEVER_DEVELOPED_ON:
+        for label in set(labels):
+            shuffled = sorted(set(units[labels == label]), key=lambda unit: zlib.crc32(unit.encode()))
+            held_out[np.isin(units, shuffled[: len(shuffled) // 2])] = False
+    paths = np.array([str(folder / name) for name in names])
+    return Pictures(paths, labels, units if name.endswith(".csv") else None, held_out)
+
+
+def coil_angles(paths: np.ndarray) -> np.ndarray:
+    return np.array([int(Path(path).stem.rpartition("_")[2]) for path in paths])
+
+
+def encrust(
+    view: str, background: str, size: int, object_size: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A COIL view pasted at a random place on a photo, and the mask of the object."""
+    scene = np.array(Image.open(background).convert("RGB").resize((size, size), Image.Resampling.BICUBIC))
+    thing = np.array(Image.open(view).convert("RGB").resize((object_size, object_size), Image.Resampling.BICUBIC))
+    # COIL's backdrop is nearly black.
+    inside = ndimage.binary_fill_holes(ndimage.binary_opening(thing.max(axis=2) > 45))
+    top, left = rng.integers(size - object_size + 1, size=2)
+    mask = np.zeros((size, size), bool)
+    mask[top : top + object_size, left : left + object_size] = inside
+    scene[mask] = thing[inside]
+    return scene, mask

@@ -1,0 +1,65 @@
+"""The command line: parsing and printing only. Each command imports what it needs, so that --help is quick."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from imkern import __version__
+from imkern.cli import discover, research, supervised, upkeep
+from imkern.cli.output import say
+from imkern.runtime import ImkernWarning, InputError
+
+app = typer.Typer(
+    help="Learn from a few labelled pictures by comparing them part by part.",
+    epilog="Exit status: 0 done; 1 done, but some pictures failed; 2 refused.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    *(upkeep.demo, supervised.train, supervised.predict, supervised.evaluate, supervised.explain, supervised.suggest),
+    *(discover.index, discover.search, discover.cluster, discover.outliers, discover.map_),
+    *(research.gram, research.diagnose, upkeep.cache),
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"imkern {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    say(f"warning: {message}")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("default", ImkernWarning)
+        try:
+            app(prog_name="imkern")
+        except (InputError, OSError, MemoryError) as error:
+            named = isinstance(error, OSError) and error.filename and error.strerror
+            say(f"error: {error.filename}: {error.strerror}" if named else f"error: {error or 'out of memory'}")  # type: ignore[union-attr]
+            sys.exit(2)
+        except SystemExit as stop:
+            if stop.code == 130:  # Ctrl-C: do not wait for the tasks that are under way
+                say("Interrupted. The same command resumes from the cache.")
+                os._exit(130)
+            raise

@@ -1,0 +1,117 @@
+"""The commands that need no labels."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import imkern
+from imkern.cli import options as o
+from imkern.cli.output import announce, finish, say, write_rows
+from imkern.cli.supervised import load_as
+from imkern.runtime import require
+
+N_MAPS = 12
+
+
+def _pictures_in(folder: Path) -> list[str]:
+    from imkern.io import find_pictures
+
+    require(folder.exists(), f"{folder}: no such folder")
+    return find_pictures(folder)
+
+
+@o.computing
+def index(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbone: o.Backbone = None) -> None:
+    """Build a search index, or bring an existing one up to date."""
+    paths = _pictures_in(folder)
+    old = load_as(output, imkern.ImageIndex, wanted="an index to update") if output.exists() else None
+    if old and preset in ("auto", old.preset_) and backbone in (None, old.backbone):
+        built = old.set_params(unreadable="skip").update(paths)
+    else:
+        announce(preset, None, backbone)
+        built = imkern.ImageIndex(preset, backbone=backbone, unreadable="skip").fit(paths)
+    built.save(output)
+    changes = ", ".join(f"{count} {what}" for what, count in built.changes_.items())
+    say(f"{output} holds {len(built.paths_)} pictures: {changes}.")
+    finish(built.skipped_)
+
+
+@o.computing
+def search(
+    index: Annotated[Path, Argument(help="A file written by `imkern index`.")],
+    pictures: o.Pictures,
+    k: Annotated[int, Option("-k", min=1, help="Results per picture.")] = 10,
+    output: o.TableOutput = None,
+) -> None:
+    """Find the indexed pictures that are most like each picture."""
+    from imkern.io import find_pictures
+
+    loaded, errors = load_as(index, imkern.ImageIndex, wanted="an index from `imkern index`"), {}
+    queries = find_pictures(*pictures)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for hits in loaded.search(queries, k):
+            if hits.error:
+                errors[hits.query] = hits.error
+            yield from ((hits.query, rank, *hit) for rank, hit in enumerate(zip(hits.paths, hits.scores), 1))
+
+    write_rows(output, ["query", "rank", "path", "score"], rows())
+    finish(errors)
+
+
+@o.computing
+def cluster(
+    folder: o.Folder,
+    k: Annotated[int | None, Option("-k", min=1, help="The number of clusters. By default it is chosen.")] = None,
+    output: o.TableOutput = None,
+    preset: o.Preset = "auto",
+    backbone: o.Backbone = None,
+) -> None:
+    """Sort pictures into groups of like ones."""
+    paths = _pictures_in(folder)
+    announce(preset, None, backbone)
+    found = imkern.cluster(paths, k, preset=preset, backbone=backbone)
+    write_rows(output, ["path", "cluster"], zip(paths, (None if label < 0 else label for label in found.labels)))
+    say(f"Found {found.labels.max() + 1} clusters.")
+    finish(found.errors)
+
+
+@o.computing
+def outliers(
+    folder: o.Folder,
+    normal: Annotated[Path | None, Option(metavar="DIR", help="Compare with these, not with each other.")] = None,
+    output: o.TableOutput = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the unmatched parts of the oddest.")] = None,
+    preset: o.Preset = "auto",
+    backbone: o.Backbone = None,
+) -> None:
+    """Score how odd each picture is, the oddest first."""
+    import numpy as np
+
+    if plot:
+        from imkern.report import figures, pictures
+
+        figures.require_figure_path(plot)
+    paths, usual = _pictures_in(folder), normal and _pictures_in(normal)
+    announce(preset, None, backbone)
+    found = imkern.outliers(paths, usual, preset=preset, backbone=backbone)
+    order = np.argsort(-found.scores, kind="stable")
+    write_rows(output, ["path", "score"], ((paths[i], found.scores[i]) for i in order))
+    if plot and (oddest := [i for i in order[:N_MAPS] if paths[i] not in found.errors]):
+        panels = [(f"{Path(paths[i]).name}  {found.scores[i]:.2f}", paths[i], found.unmatched(i)) for i in oddest]
+        figures.save_figure(pictures.heat_sheet(panels), plot)
+    finish(found.errors)
+
+
+@o.computing
+def map_(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbone: o.Backbone = None) -> None:
+    """Lay pictures out on one HTML page, like ones near each other."""
+    from imkern.report import write_map
+
+    paths = _pictures_in(folder)
+    announce(preset, None, backbone)
+    layout = imkern.lay_out(paths, preset=preset, backbone=backbone)
+    write_map(layout, output)
+    finish(layout.errors)

@@ -1,0 +1,88 @@
+"""Printing: results to standard output or a file, everything else to standard error."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+
+
+def plain(text: object) -> str:
+    """Users' text, with nothing in it that a terminal would obey."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(message: str) -> None:
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def announce(preset: str, kernels: Any = None, backbone: str | None = None) -> None:
+    from imkern.models.presets import resolve
+
+    if preset == "auto" and not kernels and not backbone:
+        chosen = resolve(preset)
+        say(f"Using the {chosen} preset" + (" (the deep extra is more accurate)." if chosen == "classic" else "."))
+
+
+def finish(errors: Mapping[str, str]) -> None:
+    """Name the pictures that failed, and end with status 1 if any did."""
+    for name, cause in errors.items():
+        say(f"cannot read {name}: {cause}")
+    if errors:
+        raise typer.Exit(1)
+
+
+def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from imkern.io.tables import write_table
+    from imkern.runtime.files import replacing
+
+    if path is None:
+        shown = ([plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        write_table(sys.stdout, header, shown if sys.stdout.isatty() else rows)
+        return
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        write_table(text, header, rows)
+        text.detach()
+
+
+def relative_to_table(picture: str, table: Path | None) -> str:
+    """A table's paths are read from where the table lies."""
+    if table is None or os.path.isabs(picture):
+        return picture
+    whole = Path(picture).parent.resolve() / Path(picture).name
+    return Path(os.path.relpath(whole, table.parent.resolve())).as_posix()
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    for first, *rest in cells:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+    print()
+
+
+def print_evaluation(summary: dict[str, Any]) -> None:
+    classify = "accuracy" in summary
+    keys = ("accuracy", "balanced_accuracy") if classify else ("mean_absolute_error", "r2")
+
+    def number(value: float, sign: str = "") -> str:
+        return format(value, f"{sign}.1%" if classify else f"{sign}.3g")
+
+    def row(name: str, found: dict[str, Any]) -> list[str]:
+        gains = [number(value, "+") for value in (found["gain"], *found["gain_interval"])] if "gain" in found else []
+        interval = " to ".join(map(number, found["interval"]))
+        gain = "{} ({} to {})".format(*gains) if gains else ""
+        return [name.replace("_", " "), number(found[keys[0]]), interval, number(found[keys[1]]), gain]
+
+    print(plain(f"{summary['n_pictures']} pictures, {summary['preset']}, {summary['protocol']}. {summary['groups']}"))
+    print()
+    header = ["", "accuracy" if classify else "mean error", "95% interval", "balanced" if classify else "R²"]
+    rivals = [row(name, found) for name, found in summary["baselines"].items()]
+    print_table([[*header, "imkern's gain"], row("imkern", summary), *rivals])
+    if classify:
+        print_table([["class", "recall"], *([label, number(value)] for label, value in summary["recall"].items())])
+    print(plain(summary["verdict"]))

@@ -1,0 +1,193 @@
+"""The commands that learn from labels, and those that use what was learned."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import imkern
+from imkern.cli import options as o
+from imkern.cli.output import announce, finish, plain, print_evaluation, relative_to_table, say, write_rows
+from imkern.runtime import require
+
+
+def _estimator(task: str, preset: str, **settings: Any) -> Any:
+    announce(preset, settings["kernels"], settings["backbone"])
+    kind = imkern.ImageRegressor if task == "regression" else imkern.ImageClassifier
+    return kind(preset, **settings, unreadable="skip")
+
+
+def load_as(path: Path, *kinds: type, wanted: str) -> Any:
+    loaded = imkern.load(path)
+    require(isinstance(loaded, kinds), f"{path} holds an {type(loaded).__name__}, but this command needs {wanted}")
+    return loaded
+
+
+def _load_model(path: Path) -> Any:
+    return load_as(path, imkern.ImageClassifier, imkern.ImageRegressor, wanted="a model from `imkern train`")
+
+
+def _inputs(model: Any, places: Sequence[Path]) -> tuple[list[str], Any]:
+    """The pictures, and the extra columns if the model has any."""
+    from imkern.io.datasets import find_pictures, is_table, read_columns
+
+    kinds = {column.name: column.categories is None for column in model._reader.columns}
+    if not kinds:
+        return find_pictures(*places), None
+    needs = f"this model also needs the columns {', '.join(kinds)}: give one CSV table with those and path"
+    require(len(places) == 1 and is_table(places[0]), needs)
+    return read_columns(places[0], kinds)
+
+
+@o.computing
+def train(
+    data: o.Data,
+    output: o.Output,
+    preset: o.Preset = "auto",
+    kernels: o.Kernels = None,
+    unlabelled: Annotated[Path | None, Option(metavar="DIR", help="Learn from these unlabelled pictures too.")] = None,
+    task: o.Task = "classification",
+    columns: o.Columns = None,
+    backbone: o.Backbone = None,
+    auto_groups: o.FindGroups = True,
+    landmarks: o.Landmarks = None,
+) -> None:
+    """Train a model on labelled pictures, and save it."""
+    from imkern.io import find_pictures, read_dataset
+    from imkern.models.groups import describe_groups
+
+    require(not unlabelled or task == "classification", "--unlabelled works for classification only")
+    found, extra = read_dataset(data, numeric=task == "regression", columns=columns or ()), {}
+    if unlabelled:
+        labelled = {Path(path).resolve() for path in found.paths}
+        pool = {Path(path).resolve(): path for path in found.unlabelled + find_pictures(unlabelled)}
+        extra["unlabelled"] = [path for place, path in pool.items() if place not in labelled]
+    elif found.unlabelled:
+        say(f"{len(found.unlabelled)} rows without a label are left out; --unlabelled would learn from them too.")
+    model = _estimator(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
+    model.fit(found.paths, found.labels, found.groups, columns=found.columns or None, **extra).save(output)
+    if found.groups is None and (repeated := describe_groups(model.groups_)):
+        say(f"{repeated}; each was held out whole when settings were chosen.")
+    count = sum(path not in model.skipped_ for path in found.paths)
+    classes = f" of {len(model.classes_)} classes" if task == "classification" else ""
+    say(f"Trained on {count} pictures{classes}, and wrote {output}. `imkern evaluate` tells how far to trust it.")
+    finish(model.skipped_)
+
+
+@o.computing
+def predict(model: o.Model, pictures: o.Pictures, output: o.TableOutput = None) -> None:
+    """Predict the label of each picture, and mark those that need a second look."""
+    from imkern.models.estimators import Prediction
+
+    loaded, errors = _load_model(model), {}
+    paths, columns = _inputs(loaded, pictures)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for prediction in loaded.review(paths, columns=columns):
+            if prediction.error:
+                errors[prediction.path] = prediction.error
+            yield astuple(prediction)
+
+    write_rows(output, [field.name for field in fields(Prediction)], rows())
+    finish(errors)
+
+
+@o.computing
+def evaluate(
+    data: o.Data,
+    preset: o.Preset = "auto",
+    kernels: o.Kernels = None,
+    shots: Annotated[
+        int | None, Option(min=1, help="Train on so many pictures per class, in place of 5 folds.")
+    ] = None,
+    repeats: Annotated[int | None, Option(min=1, help="By default 1, or 10 with --shots.")] = None,
+    seed: Annotated[int, Option(min=0, help="Decides the splits.")] = 0,
+    as_json: o.Json = False,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page with explanations.")] = None,
+    task: o.Task = "classification",
+    columns: o.Columns = None,
+    backbone: o.Backbone = None,
+    auto_groups: o.FindGroups = True,
+    export_groups: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the groups, to correct them.")] = None,
+    probe: Annotated[bool, Option(help="Compare with a linear probe, if the deep extra is installed.")] = True,
+    landmarks: o.Landmarks = None,
+) -> None:
+    """Estimate how well a model would do, beside simple baselines."""
+    from imkern.io import read_dataset
+    from imkern.models.groups import describe_groups
+
+    found = read_dataset(data, numeric=task == "regression", columns=columns or ())
+    model = _estimator(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
+    settings: dict[str, Any] = {"shots": shots, "repeats": repeats, "seed": seed, "probe": probe}
+    outcome = imkern.evaluate(model, found.paths, found.labels, found.groups, columns=found.columns or None, **settings)
+    if as_json:
+        print(json.dumps(outcome.summary, indent=2))
+    else:
+        print_evaluation(outcome.summary)
+    if found.groups is None and (note := describe_groups(outcome.groups[outcome.groups >= 0])):
+        say(f"{note}. --export-groups writes them as a table to correct, and --no-auto-groups switches this off.")
+    if export_groups:
+        paths = [relative_to_table(path, export_groups) for path in found.paths]
+        groups = ["" if group < 0 else f"g{group}" for group in outcome.groups]
+        rows = zip(paths, found.labels.tolist(), groups, *(values.tolist() for values in found.columns.values()))
+        write_rows(export_groups, ["path", "label", "group", *found.columns], rows)
+    if report:
+        from imkern.report import write_report
+
+        write_report(outcome, report)
+    finish(outcome.summary["skipped"])
+
+
+@o.computing
+def explain(
+    model: o.Model,
+    picture: Annotated[Path, Argument(help="A picture, or a one-row table if the model has extra columns.")],
+    output: o.Output,
+    label: Annotated[str | None, Option(help="Explain this class, in place of the predicted one.")] = None,
+) -> None:
+    """Draw which parts of a picture decided its prediction."""
+    from imkern.report import plot_explanation
+    from imkern.report.figures import require_figure_path, save_figure
+
+    require_figure_path(output)
+    loaded = _load_model(model)
+    paths, columns = _inputs(loaded, [picture])
+    require(len(paths) == 1, f"{picture} holds {len(paths)} pictures; explain takes one")
+    require(label is None or hasattr(loaded, "classes_"), "--label is for classifiers")
+    chosen = [] if label is None else [{str(known): known for known in loaded.classes_.tolist()}.get(label, label)]
+    why = loaded.explain(paths[0], *chosen, columns=columns and {name: values[0] for name, values in columns.items()})
+    save_figure(plot_explanation(why), output)
+    shares = f"{why.heat.sum():.3f} from parts, {why.whole_picture:.3f} from the whole picture, {why.bias:.3f} bias"
+    print(plain(f"{why.label}: the decision value {why.value:.3f} is {shares}."))
+
+
+@o.computing
+def suggest(
+    model: o.Model,
+    folder: o.Folder,
+    n: Annotated[int, Option("-n", min=1, help="How many pictures.")] = 10,
+    output: o.TableOutput = None,
+    extend: Annotated[
+        Path | None, Option(metavar="DATA", help="Put these labelled pictures in the table too, to train on it all.")
+    ] = None,
+) -> None:
+    """Pick the pictures to label next, as a table to fill in."""
+    from imkern.io import read_dataset
+    from imkern.models.space import named_errors
+
+    loaded = load_as(model, imkern.ImageClassifier, wanted="a classifier")
+    paths, columns = _inputs(loaded, [folder])
+    known = read_dataset(extend, columns=list(columns or ())) if extend else None
+    chosen, errors = loaded._suggest(paths, n, columns)
+    guesses = loaded.predict([paths[i] for i in chosen], columns=columns and {k: v[chosen] for k, v in columns.items()})
+    extras = list((columns or {}).values())
+    rows = [[paths[i], "", "", guess, *(v[i] for v in extras)] for i, guess in zip(chosen, guesses.tolist())]
+    if known:
+        groups = [""] * len(known.paths) if known.groups is None else known.groups
+        rows += map(list, zip(known.paths, known.labels, groups, [""] * len(groups), *known.columns.values()))
+    header = ["path", "label", "group", "guess", *(columns or ())]
+    write_rows(output, header, ([relative_to_table(path, output), *rest] for path, *rest in rows))
+    finish(named_errors(paths, errors))

@@ -1,0 +1,107 @@
+"""Drawing on pictures: points, regions, graphs, heat and explanations."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import ConnectionPatch
+from scipy.ndimage import gaussian_filter
+
+from imkern.features.base import shrunk
+from imkern.features.watershed import boundary_pixels, segment
+from imkern.io import read_picture
+from imkern.models.explanation import Explanation
+from imkern.report.figures import axes_or_new, literal, new_figure
+from imkern.runtime import require
+from imkern.structures import FeatureSets, Graphs
+
+_LINK_COLOURS = ("#00e5ff", "#ffd600", "#76ff03")
+
+
+def _show(ax: Axes | None, pixels: np.ndarray, title: str = "") -> Axes:
+    """The picture, in coordinates from 0 to 1 as positions are."""
+    ax = axes_or_new(ax)
+    ax.imshow(pixels, extent=(0, 1, 1, 0), aspect=pixels.shape[0] / pixels.shape[1], cmap="gray")
+    ax.set(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[])
+    ax.set_title(title, fontsize=10)
+    return ax
+
+
+def plot_points(picture: Any, sets: FeatureSets, index: int = 0, *, ax: Axes | None = None) -> Axes:
+    """The interest points of ``sets[index]`` on their picture."""
+    ax = _show(ax, read_picture(picture))
+    ax.scatter(*sets.positions(index).T, s=22, facecolors="#ffd600", edgecolors="black", linewidths=0.6)
+    return ax
+
+
+def plot_graph(picture: Any, graphs: Graphs, index: int = 0, *, ax: Axes | None = None) -> Axes:
+    """``graphs[index]`` on its picture, each vertex sized by its weight."""
+    ax, places, (neighbours, _, weights) = _show(ax, read_picture(picture)), graphs.positions(index), graphs[index]
+    edges = [places[[vertex, other]] for vertex, around in enumerate(neighbours) for other in around if other > vertex]
+    ax.add_collection(LineCollection(edges, colors="#00e5ff", linewidths=0.9))
+    ax.scatter(*places.T, s=25 * weights, facecolors="#ffd600", edgecolors="black", linewidths=0.6, zorder=3)
+    return ax
+
+
+def plot_segmentation(
+    picture: Any, n_regions: Sequence[int] = (100, 10), *, axes: Sequence[Axes] | None = None
+) -> Sequence[Axes]:
+    """The stages: the picture, its gradient, its watershed, and each number of regions."""
+    pixels, count = shrunk(read_picture(picture), 384), 3 + len(n_regions)
+    axes = list(new_figure(2.8 * count, 3).subplots(1, count)) if axes is None else axes
+    require(len(axes) == count, f"the stages need {count} axes")
+    stages = segment(pixels)
+    _show(axes[0], pixels, "picture")
+    _show(axes[1], np.sqrt(stages.gradient), "gradient")
+    for ax, regions in zip(axes[2:], [stages.basins, *map(stages.regions, n_regions)]):
+        outlined = pixels.copy()
+        outlined.reshape(-1, 3)[boundary_pixels(regions)[0]] = 255, 214, 0
+        _show(ax, outlined, f"{regions.max() + 1} regions")
+    return axes
+
+
+def plot_heat(picture: Any, heat: np.ndarray, *, ax: Axes | None = None) -> Axes:
+    """A map, such as an explanation's ``heat``, over the picture: red where positive, blue where negative."""
+    grey, heat = read_picture(picture).mean(2, keepdims=True).repeat(3, 2) / 255, gaussian_filter(heat, 0.8)
+    ax, top = _show(ax, 0.15 + 0.75 * grey), np.quantile(np.abs(heat), 0.995) or 1.0
+    overlay = np.where(heat[..., None] > 0, (1.0, 0.1, 0.0, 0), (0.0, 0.35, 1.0, 0))
+    overlay[..., 3] = 0.75 * np.minimum(np.abs(heat) / top, 1)
+    ax.imshow(overlay, extent=(0, 1, 1, 0), aspect=ax.get_aspect(), interpolation="bilinear")
+    return ax
+
+
+def plot_explanation(explanation: Explanation) -> Figure:
+    """The heat map, the picture, and the training pictures that decided it, with their matched parts linked."""
+    e, label = explanation, explanation.label
+    figure = new_figure(9, 4.6)
+    grid = figure.add_gridspec(max(len(e.witnesses), 1), 3, width_ratios=(1, 1, 0.5))
+    plot_heat(e.picture, e.heat, ax=figure.add_subplot(grid[:, 0])).set_title("red: for, blue: against", fontsize=10)
+    query = _show(figure.add_subplot(grid[:, 1]), e.picture, "matched with training pictures")
+    for row, (witness, colour) in enumerate(zip(e.witnesses, _LINK_COLOURS)):
+        ax = _show(figure.add_subplot(grid[row, 2]), witness.thumbnail)
+        ax.set_title(
+            f"{literal('/'.join(Path(witness.name).parts[-2:])[-28:])}  {witness.contribution:+.2f}", fontsize=8
+        )
+        for link in witness.links:
+            line = ConnectionPatch(link[:2], link[2:], query.transData, ax.transData, color=colour, in_layout=False)
+            figure.add_artist(line)
+        for side, ends in ((query, witness.links[:, :2]), (ax, witness.links[:, 2:])):
+            side.scatter(*ends.T, s=24, facecolors=colour, edgecolors="black", linewidths=0.6)
+    sums = f"{e.value:.3g} = {e.heat.sum():.3g} from parts {e.whole_picture:+.3g} from the whole picture {e.bias:+.3g} bias"
+    figure.suptitle(sums if isinstance(label, float) and label == e.value else f"{literal(label)}: {sums}")
+    return figure
+
+
+def heat_sheet(panels: Sequence[tuple[str, Any, np.ndarray]]) -> Figure:
+    """Panels of (title, picture, map), each shown by how far it rises above its own median."""
+    columns = min(4, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = new_figure(3 * columns, 2.8 * rows)
+    for number, (title, picture, heat) in enumerate(panels, 1):
+        ax = plot_heat(picture, np.maximum(heat - np.median(heat), 0), ax=figure.add_subplot(rows, columns, number))
+        ax.set_title(literal(title[-34:]), fontsize=9)
+    return figure
