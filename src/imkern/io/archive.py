@@ -29,7 +29,7 @@ def write_archive(path: PathLike, document: dict[str, Any], arrays: Arrays) -> N
 
 
 def read_archive(path: PathLike, build: Callable[[dict[str, Any], Arrays], T]) -> T:
-    """``build`` of the contents. Whatever is wrong with them, or fails in ``build``, is one line that names the file."""
+    """``build`` of the contents. Whatever is wrong with them, or fails in ``build``, is one line naming the file."""
     foreign = f"{path} is not an imkern model or index, or is cut short"
     with open(path, "rb") as file:
         require(zipfile.is_zipfile(file), foreign)

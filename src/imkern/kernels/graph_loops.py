@@ -14,13 +14,14 @@ import numpy as np
 
 from imkern.kernels.local import DOT, Parts, dissimilarities
 from imkern.kernels.steps import Steps
-from imkern.runtime.compiler import compiled, inlined
+from imkern.runtime.compiler import hot, inlined
 from imkern.runtime.lanes import (
     WIDTH,
     decay,
     eight_rows,
     flush_denormals,
     item,
+    keep_rolled,
     load,
     padded,
     restore_denormals,
@@ -49,7 +50,7 @@ class Passes(NamedTuple):
 class Block(NamedTuple):
     labels: Parts
     steps: Steps
-    intervals: np.ndarray  # (pass, depth, slot, length, lane): the weight of each interval
+    intervals: np.ndarray  # (pass, depth, length, cell): the weight of each interval
     roots: np.ndarray  # (pass, depth, state): weights that give the normalised kernel
     log_norms: np.ndarray  # (pass, depth, graph): ½ ln K(G, G)
 
@@ -73,14 +74,12 @@ def _side(block: Block, graph: int, p: int, depth: int) -> Side:
     )
 
 
-@compiled
-def graph_block(x: Block, y: Block, passes: Passes, upper: bool, work: Any, gathered: Any) -> np.ndarray:
-    """Normalised values, ``(pass, depth, n, m)``. The last pair's t stays in ``work``."""
-    n_x, n_y = len(x.labels.sizes), len(y.labels.sizes)
-    out = np.zeros((len(passes.depths), x.roots.shape[1], n_x, n_y))
+@hot
+def graph_block(x: Block, y: Block, passes: Passes, upper: bool, work: Any, gathered: Any, out: np.ndarray) -> None:
+    """Fill ``out``, ``(pass, depth, n, m)``, with normalised values. The last pair's t stays in ``work``."""
     mode = flush_denormals()
-    for i in range(n_x):
-        for j in range(i if upper else 0, n_y):
+    for j in range(len(y.labels.sizes)):  # outermost, so that its panels stay in the cache
+        for i in range(j + 1 if upper else len(x.labels.sizes)):
             n, m = x.labels.sizes[i], y.labels.sizes[j]
             if n == 0 or m == 0:
                 continue
@@ -99,10 +98,9 @@ def graph_block(x: Block, y: Block, passes: Passes, upper: bool, work: Any, gath
                         left, right = (y.roots, x.roots) if turn else (x.roots, y.roots)
                         out[p, depth, i, j] = _over_roots(t, rows, left[p, depth], columns, right[p, depth])
     restore_denormals(mode)
-    return out
 
 
-@compiled
+@hot
 def _base(work: np.ndarray, n: int, m: int, metric: int, rate: float) -> None:
     for r in range(padded(n)):
         for s in range(0, m, WIDTH):
@@ -122,7 +120,7 @@ def _over_roots(t: np.ndarray, rows: Side, left: np.ndarray, columns: Side, righ
     return value
 
 
-@compiled
+@hot
 def _step(t: np.ndarray, rows: Side, columns: Side, arity: int, work: Any, turn: int, gathered: Any) -> None:
     """From t (columns × rows) to the next depth's (rows × columns), in ``work[T + turn]``."""
     base, out = work[BASE + turn], work[T + turn]
@@ -139,16 +137,24 @@ def _step(t: np.ndarray, rows: Side, columns: Side, arity: int, work: Any, turn:
 
 
 @inlined
+def _cells(side: Side, r: int) -> tuple[int, int]:
+    """Where the steps from r start and stop. They lie eight apart."""
+    start = item(side.slots, (side.first + (r >> 3),)) * WIDTH + (r & (WIDTH - 1))
+    return start, start + item(side.degrees, (side.first * WIDTH + r,)) * WIDTH
+
+
+@inlined
 def _add_rows(t: np.ndarray, side: Side, width: int, base: np.ndarray, scale: bool, out: np.ndarray) -> None:
     last = padded(width) - WIDTH
     for s0 in range(0, width, 4 * WIDTH):
         # Four vectors at a time; past the end, the last one is done again.
         s1, s2, s3 = min(s0 + WIDTH, last), min(s0 + 2 * WIDTH, last), min(s0 + 3 * WIDTH, last)
         for r in range(side.size):
-            lane, start = r & (WIDTH - 1), item(side.slots, (side.first + (r >> 3),))
             a = b = c = d = spread(0.0)
-            for slot in range(start, start + item(side.degrees, (side.first * WIDTH + r,))):
-                head, weight = item(side.heads, (slot, lane)), item(side.intervals, (slot, 0, lane))
+            cell, stop = _cells(side, r)
+            while cell < stop:
+                keep_rolled()
+                head, weight, cell = item(side.heads, (cell,)), item(side.intervals, (0, cell)), cell + WIDTH
                 a, b = a + load(t, (head, s0)) * weight, b + load(t, (head, s1)) * weight
                 c, d = c + load(t, (head, s2)) * weight, d + load(t, (head, s3)) * weight
             if scale:
@@ -164,41 +170,39 @@ def _add_rows(t: np.ndarray, side: Side, width: int, base: np.ndarray, scale: bo
 def _branch(t: Any, rows: Side, columns: Side, arity: int, base: Any, out: np.ndarray, gathered: Any) -> None:
     """Sum over pairs of intervals, for eight vertices of ``columns`` at once."""
     for s in range(0, columns.size, WIDTH):
-        panel = columns.first + s // WIDTH
-        start, count = columns.slots[panel], columns.degrees[panel * WIDTH]
+        start, stop = _cells(columns, s)
         # gathered[r, j] is t between r and the j-th neighbours of the eight, so the sum below needs no gather.
-        for j in range(count + arity - 1):
-            heads = _eight_heads(columns.heads, start + j)
+        for j in range(0, stop - start + (arity - 1) * WIDTH, WIDTH):
+            heads = _eight_from(columns.heads, start + j)
             for r in range(0, rows.size, WIDTH):
-                store_eight(gathered, r, j * WIDTH, eight_rows(t, heads, r))
+                store_eight(gathered, r, j, eight_rows(t, heads, r))
         for r in range(rows.size):
-            lane, first = r & (WIDTH - 1), item(rows.slots, (rows.first + (r >> 3),))
-            sums = spread(0.0)
-            for slot in range(first, first + item(rows.degrees, (rows.first * WIDTH + r,))):
-                partial = spread(0.0)
-                for j in range(count):
+            (cell, end), sums = _cells(rows, r), spread(0.0)
+            while cell < end:
+                partial, j = spread(0.0), 0
+                while j < stop - start:
+                    keep_rolled()
                     nested = spread(0.0)
                     for a in range(arity - 1, -1, -1):  # Horner's rule, from the longest interval inwards
-                        weight = load(columns.intervals, (start + j, a, 0))
-                        weight *= item(rows.intervals, (slot, a, lane))
-                        value = load(gathered, (item(rows.heads, (slot + a, lane)), (j + a) * WIDTH))
+                        weight = load(columns.intervals, (a, start + j))
+                        weight *= item(rows.intervals, (a, cell))
+                        value = load(gathered, (item(rows.heads, (cell + a * WIDTH,)), j + a * WIDTH))
                         nested = value * (weight if a == arity - 1 else weight + nested)
-                    partial += nested
-                sums += partial
+                    partial, j = partial + nested, j + WIDTH
+                sums, cell = sums + partial, cell + WIDTH
             store(out, (r, s), sums * load(base, (r, s)))
 
 
 @inlined
-def _eight_heads(heads: np.ndarray, j: int) -> Any:
-    return heads[j, 0], heads[j, 1], heads[j, 2], heads[j, 3], heads[j, 4], heads[j, 5], heads[j, 6], heads[j, 7]
+def _eight_from(heads: np.ndarray, k: int) -> Any:
+    return heads[k], heads[k + 1], heads[k + 2], heads[k + 3], heads[k + 4], heads[k + 5], heads[k + 6], heads[k + 7]
 
 
-@compiled
-def weigh(x: Block, passes: Passes, log_own: np.ndarray, work: Any, gathered: Any) -> None:
+@hot
+def weigh(x: Block, passes: Passes, log_own: np.ndarray, work: Any, gathered: Any, logs: np.ndarray) -> None:
     """Fill the weights of ``x``, by running each graph against itself. ``log_own`` is ½ ln b(r, r) per pass."""
     mode = flush_denormals()
-    log_u, log_next = np.empty(work.shape[1]), np.empty(work.shape[1])
-    logs = np.empty((gathered.shape[1] // WIDTH, x.intervals.shape[3]))
+    log_u, log_next, logs = logs[0], logs[1], logs[2:]  # scratch
     for i in range(len(x.labels.sizes)):
         n, first = x.labels.sizes[i], x.labels.first[i] * WIDTH
         dissimilarities(x.labels, i, x.labels, i, work[DISTANCES])
@@ -221,31 +225,32 @@ def weigh(x: Block, passes: Passes, log_own: np.ndarray, work: Any, gathered: An
 @inlined
 def _weigh_intervals(g: Side, r: int, steps: Steps, passes: Passes, p: int, t: Any, log_u: Any, logs: Any) -> float:
     """Scale the weights of r's intervals so that r scores 1 with itself. Returns ½ ln S(r, r)."""
-    lane, start, arity = r % WIDTH, g.slots[g.first + r // WIDTH], passes.arities[p]
+    start, arity = _cells(g, r)[0], passes.arities[p]
     degree, top = g.degrees[g.first * WIDTH + r], -np.inf
     for j in range(degree):
-        log_weight = steps.log_gains[start + j, lane]
+        log_weight = steps.log_gains[start + j * WIDTH]
         for a in range(arity):
-            log_weight += log_u[g.heads[start + j + a, lane]] + (passes.log_branching[p] / 2 if a else 0.0)
-            logs[j, a] = log_weight if a < steps.reach[start + j, lane] else -np.inf
-            top = max(top, logs[j, a])
+            log_weight += log_u[g.heads[start + (j + a) * WIDTH]] + (passes.log_branching[p] / 2 if a else 0.0)
+            logs[a, j] = log_weight if a < steps.reach[start + j * WIDTH] else -np.inf
+            top = max(top, logs[a, j])
     if top == -np.inf:
         return top
     own = 0.0
     for j in range(degree):
         for a in range(arity):
-            logs[j, a] = np.exp(logs[j, a] - top)
+            logs[a, j] = np.exp(logs[a, j] - top)
         for k in range(j + 1):
             product = 1.0 if k == j else 2.0
             for a in range(arity):
-                product *= item(t, (item(g.heads, (start + j + a, lane)), item(g.heads, (start + k + a, lane))))
-                own += logs[j, a] * logs[k, a] * product
+                left, right = start + (j + a) * WIDTH, start + (k + a) * WIDTH
+                product *= item(t, (item(g.heads, (left,)), item(g.heads, (right,))))
+                own += logs[a, j] * logs[a, k] * product
     if own < 1e-12:  # signed labels can cancel
         return -np.inf
     scale = 1 / np.sqrt(own)
     for j in range(degree):
         for a in range(arity):
-            g.intervals[start + j, a, lane] = logs[j, a] * scale
+            g.intervals[a, start + j * WIDTH] = logs[a, j] * scale
     return top - np.log(scale)
 
 

@@ -1,6 +1,7 @@
 """Walk and tree-walk kernels on graphs (Harchaoui and Bach 2007)."""
 
 from collections.abc import Hashable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,8 +51,7 @@ class _GraphKernel(OnePass):
         matrices = []
         for j in range(len(Y)):
             y, columns = self._lay_out([self], Y[j : j + 1])
-            work, gathered = _workspace(x, y)
-            graph_loops.graph_block(x, y, _plan([self])[0], False, work, gathered)
+            work = _recur(x, y, _plan([self])[0])[1]
             t = work[graph_loops.T + last % 2 if last else graph_loops.BASE]
             shares = x.roots[0, last, : len(rows), None] * (t.T if last % 2 else t)[: len(rows), : len(columns)]
             shares = shares.astype(np.float64) * y.roots[0, last, : len(columns)]
@@ -119,15 +119,16 @@ class _GraphKernel(OnePass):
         ]
 
         shape = passes.wanted.shape
-        intervals = aligned_zeros(*shape, len(moves.heads), passes.arities.max(), WIDTH)
+        intervals = aligned_zeros(*shape, passes.arities.max(), len(moves.heads))
         roots, log_norms = aligned_zeros(*shape, len(moves.degrees)), np.zeros((*shape, len(G)))
         block = graph_loops.Block(parts, moves, intervals, roots, log_norms)
-        graph_loops.weigh(block, passes, log_own, *_workspace(block, block))
+        work, gathered = _workspace(block, block)
+        graph_loops.weigh(block, passes, log_own, work, gathered, np.empty((2 + passes.arities.max(), len(gathered))))
         return block, vertices
 
     def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
         passes, _, layers = _plan(members)
-        values = graph_loops.graph_block(X, Y, passes, X is Y, *_workspace(X, Y))[layers]
+        values = _recur(X, Y, passes)[0][layers]
         for member, matrix, left, right in zip(members, values, X.log_norms[layers], Y.log_norms[layers]):
             if member.normalize:
                 matrix += np.outer(left == -np.inf, right == -np.inf)
@@ -158,6 +159,13 @@ def _plan(members: Sequence[Any]) -> tuple[graph_loops.Passes, list[_Recursion],
     log_branching = np.log(branching, where=branching > 0, out=np.full_like(branching, -np.inf))
     passes = graph_loops.Passes(depths, arities.astype(np.int64), rates, log_branching, balanced > 0, wanted)
     return passes, recursions, layers
+
+
+def _recur(x: graph_loops.Block, y: graph_loops.Block, passes: graph_loops.Passes) -> tuple[np.ndarray, np.ndarray]:
+    """The normalised values by pass and depth, and the workspace as the last pair left it."""
+    out, (work, gathered) = np.zeros((*passes.wanted.shape, len(x.labels.sizes), len(y.labels.sizes))), _workspace(x, y)
+    graph_loops.graph_block(x, y, passes, x is y, work, gathered, out)
+    return out, work
 
 
 def _workspace(x: graph_loops.Block, y: graph_loops.Block) -> tuple[np.ndarray, np.ndarray]:
@@ -283,10 +291,10 @@ class TreeWalk(_GraphKernel):
 def walk_bank(**settings: Any) -> Family:
     """The paper's bank of 100 kernels: depths 1 to 10, at ten settings of arity and γ. It takes one pass.
 
-    The slides list only the kernels that were selected, so the ten settings are ours: arities 1, 2 and 3
-    at γ = 0, 0.3 and 0.6, and arity 1 at γ = 1. ``settings`` go to every :class:`TreeWalk`.
+    The slides list only the kernels that were selected: arities 1 and 3, at γ = 0, 0.3 and 0.6. The other
+    four settings are ours: arity 1 at γ = 0.15, 0.45, 0.8 and 1. ``settings`` go to every :class:`TreeWalk`.
     """
-    shapes = [(1, 1.0), *((arity, power) for arity in (1, 2, 3) for power in (0.0, 0.3, 0.6))]
+    shapes = [*product((1, 3), (0.0, 0.3, 0.6)), *product((1,), (0.15, 0.45, 0.8, 1.0))]
     return Family(
         {
             f"depth={depth}, arity={arity}, area_power={power}": TreeWalk(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imkern.runtime import require
-from imkern.runtime.compiler import compiled, inlined
-from imkern.runtime.lanes import WIDTH, aligned_zeros, item, load, maximum, spread, store
+from imkern.runtime.compiler import hot, inlined
+from imkern.runtime.lanes import WIDTH, aligned_zeros, item, keep_rolled, load, maximum, spread, store
 from imkern.structures.ragged import offsets, spans
 
 SQUARED, CHI2, DOT = range(3)
@@ -55,7 +55,7 @@ def lay_out(values: np.ndarray, sizes: np.ndarray, metric: int) -> Parts:
     return parts
 
 
-@compiled
+@hot
 def _fill(values: np.ndarray, places: np.ndarray, parts: Parts) -> None:
     filled = 0
     for row in range(len(places)):
@@ -96,7 +96,7 @@ def similarity(dissimilarity: np.ndarray, metric: int, rate: float) -> np.ndarra
     return -dissimilarity if metric == DOT else np.exp(-rate * dissimilarity)
 
 
-@compiled
+@hot
 def dissimilarities(x: Parts, i: int, y: Parts, j: int, out: np.ndarray) -> None:
     """All parts of item ``i`` against those of item ``j``. The padding of ``out`` gets finite junk."""
     last = y.first[j + 1] - 1
@@ -121,9 +121,10 @@ def _add_term(total: Any, y: Any, x: float, dot: bool) -> Any:
 @inlined
 def _dense(x: Parts, i: int, y: Parts, panels: Any, columns: Any, out: np.ndarray, dot: bool) -> None:
     for row in range(0, x.sizes[i], 4):
-        panel, lane = x.first[i] + row // WIDTH, row % WIDTH
+        panel, lane = item(x.first, (i,)) + (row >> 3), row & (WIDTH - 1)
         a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = spread(0.0)
         for k in range(x.panels.shape[1]):
+            keep_rolled()
             low, high = load(y.panels, (panels[0], k, 0)), load(y.panels, (panels[1], k, 0))
             a, b = item(x.panels, (panel, k, lane)), item(x.panels, (panel, k, lane + 1))
             c, d = item(x.panels, (panel, k, lane + 2)), item(x.panels, (panel, k, lane + 3))
@@ -131,9 +132,16 @@ def _dense(x: Parts, i: int, y: Parts, panels: Any, columns: Any, out: np.ndarra
             b0, b1 = _add_term(b0, low, b, dot), _add_term(b1, high, b, dot)
             c0, c1 = _add_term(c0, low, c, dot), _add_term(c1, high, c, dot)
             d0, d1 = _add_term(d0, low, d, dot), _add_term(d1, high, d, dot)
-        for below, (left, right) in enumerate(((a0, a1), (b0, b1), (c0, c1), (d0, d1))):
-            store(out, (row + below, columns[0]), left)
-            store(out, (row + below, columns[1]), right)
+        _store_two(out, row, columns, a0, a1)
+        _store_two(out, row + 1, columns, b0, b1)
+        _store_two(out, row + 2, columns, c0, c1)
+        _store_two(out, row + 3, columns, d0, d1)
+
+
+@inlined
+def _store_two(out: np.ndarray, row: int, columns: Any, low: Any, high: Any) -> None:
+    store(out, (row, columns[0]), low)
+    store(out, (row, columns[1]), high)
 
 
 @inlined
@@ -144,6 +152,7 @@ def _chi_squared(x: Parts, i: int, y: Parts, panels: Any, columns: Any, out: np.
         part = x.first[i] * WIDTH + row
         low = high = spread(0.0)
         for entry in range(x.bin_starts[part], x.bin_starts[part + 1]):
+            keep_rolled()
             k, reciprocal = item(x.bins, (entry,)), item(x.reciprocals, (entry,))
             low += one / (load(y.panels, (panels[0], k, 0)) + reciprocal)
             high += one / (load(y.panels, (panels[1], k, 0)) + reciprocal)

@@ -66,17 +66,24 @@ class _SetKernel(OnePass):
         return local.lay_out(X._points.flat("values")[_sorted_order(X)], X.sizes, local.METRICS[self.local])
 
     def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
-        rows = np.arange(len(X.sizes))
-        return self._spans(members, X, Y, rows * (X is Y), np.full_like(rows, len(Y.sizes)))
+        columns = np.arange(len(Y.sizes))
+        stops = columns + 1 if X is Y else np.full_like(columns, len(X.sizes))
+        return self._spans(members, X, Y, np.array([0 * columns, stops]))
 
     def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
         x, rows = prepared or self._prepare_all(members, X), np.arange(len(X))
-        return self._spans(members, x, x, rows, rows + 1)[:, rows, rows]
+        return self._spans(members, x, x, np.array([rows, rows + 1]))[:, rows, rows]
 
-    def _spans(self, members: Sequence[Any], x: Any, y: Any, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def _spans(self, members: Sequence[Any], x: Any, y: Any, rows: np.ndarray) -> np.ndarray:
+        """The values in each column j, from ``rows[0, j]`` to ``rows[1, j]``."""
         rates = np.array([member._rate() for member in members], np.float64)
         limits = np.array([member._limit() for member in members], np.int64)
-        return set_loops.set_block(self._rule, x, y, first, stop, rates, limits, local.workspace(2, x, y))
+        out, scratch = (
+            np.zeros((len(members), len(x.sizes), len(y.sizes))),
+            set_loops.scratch_for(local.workspace(2, x, y)),
+        )
+        set_loops.set_block(self._rule, x, y, rows, rates, limits, scratch, out)
+        return out
 
 
 class Summation(_SetKernel):
@@ -160,10 +167,10 @@ class Matching(_OneToOne):
         side = max(n, m) + 8
         work = np.zeros((2, side, side), np.float32)
         work[0, :n, :m], work[1, :m, :n] = distances, distances.T
-        pairs, found = np.zeros((3, 2 * side), np.int64), np.zeros(min(n, m), np.float32)
-        set_loops.greedy_pairs(work, n, m, np.empty((2, side), np.float32), pairs, found)
-        kept = np.argsort(found, kind="stable")[: self.n_pairs]
-        return pairs[0, kept], pairs[1, kept]
+        scratch = set_loops.scratch_for(work)
+        set_loops.greedy_pairs(scratch, n, m)
+        kept = np.argsort(scratch.found[0, : min(n, m)], kind="stable")[: self.n_pairs]
+        return scratch.points[0, kept], scratch.points[1, kept]
 
 
 class OptimalMatching(_OneToOne):
@@ -178,9 +185,10 @@ class OptimalMatching(_OneToOne):
     def _effort(self, members: Sequence[Any]) -> float:
         return 30.0 * len(members)
 
-    def _spans(self, members: Sequence[Any], x: Any, y: Any, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    def _spans(self, members: Sequence[Any], x: Any, y: Any, rows: np.ndarray) -> np.ndarray:
         out = np.zeros((len(members), len(x.sizes), len(y.sizes)))
-        for i, j in ((i, j) for i in range(len(x.sizes)) for j in range(first[i], stop[i])):
+        pairs = [(i, j) for j, (start, stop) in enumerate(rows.T) for i in range(start, stop)]
+        for i, j in pairs:
             distances = local.dissimilarity_matrix(x, i, y, j)
             for k, member in enumerate(members):
                 values = local.similarity(distances, x.metric, member._rate())

@@ -26,14 +26,14 @@ class States(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """States eight to a panel, as their labels are. Slot j of a panel holds each state's j-th step."""
+    """States eight to a panel, as their labels are. A panel's j-th slot has a cell for each state's j-th step."""
 
     degrees: np.ndarray  # per padded state
     is_root: np.ndarray  # per padded state
     slots: np.ndarray  # the first slot of each panel
-    heads: np.ndarray  # (slot, lane); the first steps come again at the end, to close the circle
-    reach: np.ndarray  # (slot, lane): the longest interval that starts here
-    log_gains: np.ndarray  # (slot, lane)
+    heads: np.ndarray  # per cell; the first steps come again at the end, to close the circle
+    reach: np.ndarray  # per cell: the longest interval that starts here
+    log_gains: np.ndarray  # per cell
 
 
 def plain_states(G: Graphs) -> States:
@@ -81,7 +81,7 @@ def lay_out(states: States, n_graphs: int, arity: int) -> tuple[Steps, np.ndarra
     state, j = np.repeat(np.arange(len(place)), listed), spans(np.zeros_like(listed), listed)
     degree = states.degrees[state]
     step = offsets(states.degrees)[state] + j % np.maximum(degree, 1)
-    cell, shape = (slots[place[state] // WIDTH] + j, place[state] % WIDTH), (slots[-1], WIDTH)
+    cell, shape = (slots[place[state] // WIDTH] + j) * WIDTH + place[state] % WIDTH, slots[-1] * WIDTH
     heads, reach, log_gains = np.zeros(shape, np.uint32), np.zeros(shape, np.int64), np.zeros(shape)
     heads[cell] = place[states.heads[step]] - first[states.graph[state]]
     reach[cell] = np.where(j < degree, np.where(states.is_root[state], degree, degree - j), 0)

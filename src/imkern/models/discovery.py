@@ -1,6 +1,6 @@
 """What a collection without labels shows: its clusters, its outliers and its map.
 
-Each function takes pictures and a preset. An unreadable picture keeps its place in the result, and is named in ``errors``.
+An unreadable picture keeps its place in each result, and is named in ``errors``.
 """
 
 from dataclasses import dataclass, field

@@ -75,7 +75,7 @@ def _spread_sample(targets: Targets, size: int) -> np.ndarray:
 def fit_machine(
     terms: Sequence[Term], reference: Channels, indices: np.ndarray, others: Iterable[Any], targets: Targets
 ) -> Machine:
-    """Fit on the reference pictures, at ``indices`` of the targets, and on ``others``: batches of (indices, channels)."""
+    """Fit on the reference pictures, at ``indices`` of the targets, and on further batches of (indices, channels)."""
     terms, grams = fit_terms(terms, reference)
     own, means = targets.take(indices), grams.mean(1)
     findings, maps = zip(*(_diagnose(term, gram) for term, gram in zip(terms, grams)))

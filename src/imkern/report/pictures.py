@@ -91,7 +91,8 @@ def plot_explanation(explanation: Explanation) -> Figure:
             figure.add_artist(line)
         for side, ends in ((query, witness.links[:, :2]), (ax, witness.links[:, 2:])):
             side.scatter(*ends.T, s=24, facecolors=colour, edgecolors="black", linewidths=0.6)
-    sums = f"{e.value:.3g} = {e.heat.sum():.3g} from parts {e.whole_picture:+.3g} from the whole picture {e.bias:+.3g} bias"
+    sums = f"{e.value:.3g} = {e.heat.sum():.3g} from parts {e.whole_picture:+.3g} from the whole picture"
+    sums += f" {e.bias:+.3g} bias"
     figure.suptitle(sums if isinstance(label, float) and label == e.value else f"{literal(label)}: {sums}")
     return figure
 

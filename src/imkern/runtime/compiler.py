@@ -11,14 +11,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, **options: Any) -> F:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # neither the package's folder nor the home is writable
-        return cast(F, numba.njit(**_OPTIONS)(function))
+        return cast(F, numba.njit(**_OPTIONS, **options)(function))
+
+
+def hot(function: F) -> F:
+    """As :func:`compiled`, for a function that makes no array. It then counts no references, which is slow."""
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
     """Compile into the callers, so that an argument that is constant there unrolls the loops here."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))

@@ -204,6 +204,17 @@ def transposed(typing: Any, rows: Any) -> Any:
     return rows(rows), emit
 
 
+@intrinsic
+def keep_rolled(typing: Any) -> Any:
+    """Stop LLVM from unrolling the loop around this call. For a handful of turns, that only spills registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        marker = cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), "llvm.sideeffect")
+        builder.call(marker, [], attrs=("convergent",))
+
+    return types.void(), emit
+
+
 _FLUSH_BITS = 0x8040  # x86's flush-to-zero and denormals-are-zero
 
 

@@ -1,6 +1,7 @@
 """Graphs with labelled, weighted vertices."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -146,7 +147,7 @@ class Graphs(Collection):
     def _item(self, index: int) -> Graph:
         heads, bounds = self._edges.item(index, "heads").tolist(), offsets(self._vertices.item(index, "degrees"))
         labels = self._vertices.item(index, f"attribute/{self.attributes[0]}")
-        return Graph([heads[a:b] for a, b in zip(bounds, bounds[1:])], labels, self._vertices.item(index, "weights"))
+        return Graph([heads[a:b] for a, b in pairwise(bounds)], labels, self._vertices.item(index, "weights"))
 
     def _take(self, index: np.ndarray) -> Self:
         return type(self)(self._vertices.take(index), self._edges.take(index), self._maps.take(index), self.cyclic)

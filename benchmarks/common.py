@@ -1,0 +1,46 @@
+"""What the benchmark scripts share: their arguments, and tables in Markdown."""
+
+import argparse
+import platform
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import joblib
+import numpy as np
+from datasets import DEFAULT_FOLDER
+
+
+def run_sections(doc: str | None, *sections: Callable[[argparse.Namespace], None]) -> None:
+    """Run the sections that are named on the command line, or else all."""
+    named = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=doc)
+    parser.add_argument("sections", nargs="*", help=f"some of: {', '.join(named)}")
+    parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER, help="the folder of data sets")
+    parser.add_argument("--out", type=Path, default=Path("results"), help="for figures and partial results")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(named):
+        parser.error(f"no section {unknown.pop()}")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} does not exist; docs/data.md says where to get the data sets")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    print(f"{model[1] if model else platform.machine()}, {joblib.cpu_count()} cores")
+    for name in arguments.sections or named:
+        print(f"\n## {name}\n", flush=True)
+        named[name](arguments)
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(f'{cell:.2f}' if isinstance(cell, float) else str(cell) for cell in cells)} |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print("|" + "---|" * len(names))
+
+
+def percent(values: Sequence[float] | float) -> float:
+    return 100 * float(np.mean(values))
