@@ -17,7 +17,7 @@ from imkern.runtime.tasks import Task, run
 from imkern.structures.channels import Channels, join, pack, unpack
 
 
-class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns paths, arrays or PIL images into a structure with one item per picture.
 
     Fitting is optional. All that it learns is the full scale of pictures with more than 8 bits.

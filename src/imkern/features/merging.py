@@ -16,8 +16,8 @@ def merge_order(sizes: np.ndarray, means: np.ndarray, pairs: np.ndarray, strengt
     ab / (a + b) · (‖mean difference‖² + mean strength²) for sizes a and b: without strengths, Ward's rule.
     """
     strengths = np.zeros(len(pairs)) if strengths is None else strengths
-    arrays = (np.array(a, np.float64, order="C") for a in (sizes, means, strengths))
-    return _merge(*arrays, np.array(pairs, np.int64, order="C"))
+    sizes, means, strengths = (np.array(a, np.float64, order="C") for a in (sizes, means, strengths))
+    return _merge(sizes, means, strengths, np.array(pairs, np.int64, order="C"))
 
 
 def cut(order: np.ndarray, n_start: int, n_regions: int) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-import imkern
 from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
 from imkern.runtime.files import PathLike, replacing, require_writable
@@ -20,7 +19,7 @@ _DOCUMENT = "imkern.json"
 
 def write_archive(path: PathLike, document: dict[str, Any], arrays: Arrays) -> None:
     require_writable(path)
-    header = {"format": FORMAT_VERSION, "written_by": imkern.__version__, "arrays": list(arrays)}
+    header = {"format": FORMAT_VERSION, "arrays": list(arrays)}
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_DOCUMENT, json.dumps(header | document, indent=1, allow_nan=False))
         for name, array in arrays.items():

@@ -139,14 +139,15 @@ def _paths(table: tables.Table) -> list[str]:
 
 
 def _column(table: tables.Table, name: str, numeric: bool | None = None) -> np.ndarray:
-    """By default numbers if every filled cell is one, else categories."""
+    """By default numbers if half of the filled cells are, so that a stray word is named; else categories."""
     key = tables.column_name(name)
     require(key in table.columns, f"{table.file}: no column {name!r}; it has {', '.join(table.columns)}")
     require(key not in ("path", "label"), f"{name!r} cannot be an extra column")
     cells = table.columns[key]
     if numeric is None:
         is_code = any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells)
-        numeric = not is_code and all(map(tables.is_number, filter(None, cells)))
+        filled = list(filter(None, cells))
+        numeric = not is_code and 2 * sum(map(tables.is_number, filled)) >= len(filled)
     return tables.numbers(table, key) if numeric else np.array(cells)
 
 

@@ -1,6 +1,6 @@
 """The kernel contract, and the kernels that hold kernels."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -93,7 +93,7 @@ class Kernel(BaseEstimator):
 
     # Kernels with equal keys are computed in one pass, by the three methods below.
 
-    def _pass_key(self) -> Hashable:
+    def _pass_key(self) -> Any:
         return id(self)
 
     def _effort(self, members: Sequence[Any]) -> float:
@@ -143,7 +143,7 @@ class _Wrapper(OnePass):
         self._check_settings()
         return self.kernel._accept(X)
 
-    def _pass_key(self) -> Hashable:
+    def _pass_key(self) -> Any:
         return type(self), self.kernel._pass_key()
 
     def _effort(self, members: Sequence[Any]) -> float:

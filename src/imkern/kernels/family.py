@@ -1,6 +1,6 @@
 """Many kernels on the same data, with the work that they share done once."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, Self
 
@@ -47,7 +47,7 @@ class Family(BaseEstimator):
             require_memory(8 * n * m * k, f"a stack of {k} {n} × {m} matrices", "Pass a memory map as `out`")
             out = np.empty((k, n, m)).transpose(1, 2, 0)  # each matrix is contiguous
         require(out.shape == (n, m, k), f"out must have shape {(n, m, k)}, not {out.shape}")
-        passes: dict[Hashable, list[int]] = {}
+        passes: dict[Any, list[int]] = {}
         for index, kernel in enumerate(kernels):
             X, Y = kernel._accept_pair(X, Y)
             passes.setdefault(kernel._pass_key(), []).append(index)

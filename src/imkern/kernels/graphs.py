@@ -1,6 +1,6 @@
 """Walk and tree-walk kernels on graphs (Harchaoui and Bach 2007)."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -85,7 +85,7 @@ class _GraphKernel(OnePass):
         require_memory(4 * graph_loops.N_MATRICES * states**2, f"a walk over {states} states", "Use smaller graphs")
         return G
 
-    def _pass_key(self) -> Hashable:
+    def _pass_key(self) -> Any:
         return _GraphKernel, repr(self.attribute), self.vertex_kernel, bool(self.tottering), self._gap()
 
     def _effort(self, members: Sequence[Any]) -> float:

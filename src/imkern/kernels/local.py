@@ -50,7 +50,7 @@ def lay_out(values: np.ndarray, sizes: np.ndarray, metric: int) -> Parts:
     )
     if histograms:
         parts.panels.fill(np.inf)
-    _fill(np.require(values, np.float32, "CW"), places, parts)
+    _fill(np.require(values, np.float32, ["C", "W"]), places, parts)
     np.maximum.accumulate(parts.bin_starts, out=parts.bin_starts)
     return parts
 

@@ -1,6 +1,6 @@
 """Kernels that compare feature sets point by point (Boughorbel, Tarel and Fleuret 2004)."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -59,7 +59,7 @@ class _SetKernel(OnePass):
         require_number("sigma", self.sigma)
         require_choice("local", self.local, local.METRICS)
 
-    def _pass_key(self) -> Hashable:
+    def _pass_key(self) -> Any:
         return type(self), self.local
 
     def _prepare_all(self, members: Sequence[Any], X: FeatureSets) -> Any:

@@ -1,6 +1,6 @@
 """Kernels on rows of a matrix. All are positive semidefinite."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -49,7 +49,7 @@ class _Radial(OnePass):
     def _rate(self) -> float:
         raise NotImplementedError
 
-    def _pass_key(self) -> Hashable:
+    def _pass_key(self) -> Any:
         return type(self)
 
     def _prepare_all(self, members: Sequence[Any], X: np.ndarray) -> local.Parts:

@@ -19,7 +19,7 @@ def nystrom_axes(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors[:, kept] / np.sqrt(np.abs(values[kept])), np.sign(values[kept])
 
 
-class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Coordinates Z with Z diag(``signs_``) Zᵀ ≈ K, in time and memory that grow linearly with the items.
 
     Unlike scikit-learn's ``Nystroem`` it takes structures, and indefinite kernels: a linear model on Z
@@ -34,8 +34,16 @@ class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     def fit(self, X: Any, y: Any = None) -> Self:
         require_count("n_landmarks", self.n_landmarks)
         X = self.kernel._accept(X)
-        self.landmarks_ = X[np.sort(np.random.default_rng(self.random_state).permutation(len(X))[: self.n_landmarks])]
-        self.axes_, self.signs_ = nystrom_axes(self.kernel(self.landmarks_))
+        chosen, others = np.split(np.random.default_rng(self.random_state).permutation(len(X)), [self.n_landmarks])
+        self.landmarks_ = X[np.sort(chosen)]
+        gram = self.kernel(self.landmarks_)
+        self.axes_, self.signs_ = nystrom_axes(gram)
+        if len(others) and not self.kernel.positive_semidefinite:
+            # An axis along which other items spread far wider than the landmarks would blow up noise too.
+            theirs, own = (
+                ((rows @ self.axes_) ** 2).mean(0) for rows in (self.kernel(X[others[:200]], self.landmarks_), gram)
+            )
+            self.axes_, self.signs_ = self.axes_[:, theirs < 9 * own], self.signs_[theirs < 9 * own]
         return self
 
     def transform(self, X: Any) -> np.ndarray:

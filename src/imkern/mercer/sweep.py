@@ -45,7 +45,7 @@ def sweep_sigma(kernel: Any, X: Any, y: Any = None, *, sigmas: Sequence[float], 
     """
     widths = np.unique(np.asarray(sigmas, np.float64))
     require(len(widths), "sigmas is empty")
-    if hasattr(kernel, "get_params"):
+    if hasattr(kernel, "get_params") and not isinstance(kernel, type):
         names = [name for name in kernel.get_params() if name.rpartition("__")[2] == "sigma"]
         require(names, f"{kernel!r} has no setting called sigma; pass a function from σ to a kernel")
         kernels = [clone(kernel).set_params(**dict.fromkeys(names, width)) for width in widths]

@@ -23,6 +23,10 @@ def _photo(name: str) -> Image.Image:
         return Image.open(file).convert("RGB")
 
 
+def _tinted(picture: Image.Image, gains: np.ndarray) -> Image.Image:
+    return Image.fromarray((np.asarray(picture) * gains).clip(0, 255).astype(np.uint8))
+
+
 def demo_scenes(per_class: int, seed: int = 0) -> tuple[list[Image.Image], list[str]]:
     rng, clutter = np.random.default_rng(seed), [_photo(name) for name in _CLUTTER]
 
@@ -30,8 +34,9 @@ def demo_scenes(per_class: int, seed: int = 0) -> tuple[list[Image.Image], list[
         photo = clutter[rng.integers(len(clutter))]
         reach = int(min(photo.size) * rng.uniform(0.3, 0.6))
         left, top = (int(rng.integers(extent - reach)) for extent in photo.size)
-        pixels = np.asarray(photo.crop((left, top, left + reach, top + reach)).resize((side, side)))
-        return Image.fromarray((pixels * rng.uniform(0.5, 1.2, 3)).clip(0, 255).astype(np.uint8))
+        return _tinted(
+            photo.crop((left, top, left + reach, top + reach)).resize((side, side)), rng.uniform(0.5, 1.2, 3)
+        )
 
     def place(side: int) -> tuple[int, int]:
         return int(rng.integers(SIDE - side)), int(rng.integers(SIDE - side))
@@ -40,17 +45,15 @@ def demo_scenes(per_class: int, seed: int = 0) -> tuple[list[Image.Image], list[
     for label, (name, box) in _OBJECTS.items():
         thing = _photo(name).crop(box)
         for _ in range(per_class):
-            scene, size = scrap(SIDE), int(rng.integers(85, 115))
+            scene, size = scrap(SIDE), int(rng.integers(70, 100))
             for side in rng.integers(50, 110, 3).tolist():
                 scene.paste(scrap(side), place(side))
             disc, (left, top) = Image.new("L", (size, size)), place(size)
             ImageDraw.Draw(disc).ellipse((0, 0, size - 1, size - 1), 255)
-            scene.paste(
-                thing.resize((size, size)).rotate(rng.uniform(-45, 45), Image.Resampling.BICUBIC), (left, top), disc
-            )
-            scene.paste(
-                scrap(size // 3), (left + int(rng.integers(size * 2 // 3)), top + int(rng.integers(2)) * size * 2 // 3)
-            )
+            turned = thing.resize((size, size)).rotate(rng.uniform(-45, 45), Image.Resampling.BICUBIC)
+            scene.paste(_tinted(turned, rng.uniform(0.75, 1.15, 3)), (left, top), disc)
+            hidden = left + int(rng.integers(size * 2 // 3)), top + int(rng.integers(2)) * size * 2 // 3
+            scene.paste(scrap(size // 3), hidden)
             scenes.append(scene)
             labels.append(label)
     return scenes, labels

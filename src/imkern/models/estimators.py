@@ -71,12 +71,12 @@ class _ImageModel(Stored):
         """Yield a :class:`Prediction` for each picture, readable or not, in constant memory."""
         pictures = as_list(pictures)
         for batch, scores, resemblance in self._scored(pictures, columns):
-            found = {i: {"error": cause} for i, cause in batch.errors.items()}
+            found: dict[int, dict[str, Any]] = {i: {"error": cause} for i, cause in batch.errors.items()}
             for i, own, alike in zip(batch.indices.tolist(), scores, resemblance):
                 verdict = self._verdict(own)
                 doubtful = verdict.get("confidence", 1) < SURE_ENOUGH or alike.max() < self._machine.strange_below
                 found[i] = verdict | {"needs_review": bool(doubtful), "nearest": self._names[alike.argmax()]}
-            yield from (Prediction(path=name_of(pictures[i], i), **found[i]) for i in sorted(found))  # type: ignore[arg-type]
+            yield from (Prediction(path=name_of(pictures[i], i), **found[i]) for i in sorted(found))
 
     def _start(self, pictures: list[Any], columns: Columns) -> tuple[str, Reader, list[Term]]:
         require_choice("unreadable", self.unreadable, ("raise", "skip"))

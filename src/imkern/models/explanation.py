@@ -64,14 +64,15 @@ def explain(
     speaks_for = np.flatnonzero((coefficients.sum(0) > 0) & (support > 0))
     deciding = speaks_for[np.argsort(-support[speaks_for], kind="stable")[:N_WITNESSES]]
 
-    heat, contributions, links = np.zeros((MAP_SIDE, MAP_SIDE)), {}, {j: [] for j in deciding}  # type: ignore[var-annotated]
+    heat, contributions = np.zeros((MAP_SIDE, MAP_SIDE)), {}
+    links: dict[int, list[Any]] = {j: [] for j in deciding}
     for term, weights in zip(machine.terms, coefficients):
         try:
             parts = term.kernel.parts(term.structure(query), term.structure(reference))
         except NotImplementedError:
             continue
         here, there = query.at(term.channel), reference.at(term.channel)
-        own = sum(weight * part.sum(1) for weight, part in zip(weights, parts))
+        own = weights @ np.array([part.sum(1) for part in parts])
         if not own.any():  # a picture without points or walks still scores 1 with its like
             continue
         contributions[term.name] = own

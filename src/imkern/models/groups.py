@@ -23,7 +23,7 @@ def number_groups(groups: Any, n: int) -> np.ndarray:
 
 def _links(channels: Channels) -> list[tuple[float, int, int]]:
     """Pairs of pictures that look like shots of one scene, the most alike first."""
-    layouts, found = channels.at("likeness/layout"), {}
+    layouts, found = channels.at("likeness/layout"), dict[tuple[int, int], float]()
     for start in range(0, len(layouts), _CHUNK):
         for i, row in enumerate(layouts[start : start + _CHUNK] @ layouts.T, start):
             near = np.flatnonzero(row > SAME_SCENE)

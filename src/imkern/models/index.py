@@ -45,6 +45,8 @@ class ImageIndex(Stored):
     _state = ("preset_", "paths_", "_digests", "_reader", "_terms", "_sample", "_centre", "_pictures", "_means")
     _terms: list[Term]
     _pictures: Channels
+    _sample: Channels
+    _means: np.ndarray
 
     def __init__(self, preset: str = "auto", *, backbone: str | None = None, unreadable: str = "raise") -> None:
         self.preset = preset
@@ -81,7 +83,7 @@ class ImageIndex(Stored):
         require(pictures, "there are no pictures")
         digests, known = list(map(_digest, pictures)), {digest: row for row, digest in enumerate(self._digests)}
         kept = [i for i, digest in enumerate(digests) if digest in known]
-        rows, errors = [known[digests[i]] for i in kept], {}
+        rows, errors = [known[digests[i]] for i in kept], dict[int, str]()
         parts, order = [self._pictures[rows]] if kept else [], list(kept)
         for batch in self._reader.batches(pictures, None, np.setdiff1d(np.arange(len(pictures)), kept), hold=True):
             errors |= batch.errors
@@ -134,7 +136,7 @@ class ImageIndex(Stored):
         for channels in (self._sample, self._pictures):
             check_comparison(self._reader, self._terms, channels)
         fits = self._means.shape == (len(self._pictures),) == (len(self.paths_),) == (len(self._digests),)
-        require(fits and self._means.dtype.kind == "f" and np.isfinite(self._centre), "its arrays do not fit together")
+        require(fits and self._means.dtype.kind == "f" and abs(self._centre) <= 2, "its arrays do not fit together")
 
 
 def _digest(picture: Any) -> str:

@@ -18,7 +18,7 @@ from imkern.runtime.errors import require_choice
 from imkern.runtime.settings import require_memory
 
 
-class ImageKernel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class ImageKernel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns pictures into kernel values against the training pictures, for ``kernel="precomputed"``.
 
     The values are a weighted mean of the preset's kernels, with a unit diagonal. They are not repaired:

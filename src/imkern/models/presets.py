@@ -55,17 +55,17 @@ _CLASSIC = [
 ]
 _DEEP = [
     _on_tokens("deep best matches, 4 regions", 4, k.BestMatches(), 2.0, 0.25),
-    _on_tokens("deep best matches, 6 regions", 6, k.BestMatches(), 3.0, 0.25),
-    _on_tokens("deep best matches, 24 regions", 24, k.BestMatches(), 2.0, 0.25),
+    _on_tokens("deep best matches, 6 regions", 6, k.BestMatches(), 2.5, 0.25),
+    _on_tokens("deep best matches, 24 regions", 24, k.BestMatches(), 2.5, 0.25),
     _on_tokens("deep matching", 6, k.Normalized(k.Matching()), 0.3, 1.0),
-    _on_tokens("deep walk", 24, k.Walk(depth=2, balanced=True, area_power=0.1, vertex_kernel="gaussian"), 0.3, 1.0),
+    _on_tokens("deep walk", 24, k.Walk(depth=2, balanced=True, area_power=0.1, vertex_kernel="gaussian"), 1.0, 1.0),
     Term("class token", "tokens/class_token", k.Gaussian(), 1.5, scaling="centre", sharpness=0.5),
-    Term("middle layers", "tokens/middle", k.Gaussian(), 1.2, scaling="standardise", sharpness=0.5),
+    Term("middle layers", "tokens/middle", k.Gaussian(), 1.5, scaling="standardise", sharpness=0.5),
 ]
 _TERMS = {
     "fast": [_REGIONS, _EDGES, _GRAIN],
     "classic": _CLASSIC,
-    "deep": [*_DEEP, replace(_REGIONS, weight=0.7), replace(_GRAIN, weight=0.3)],
+    "deep": [*_DEEP, replace(_REGIONS, weight=0.9), replace(_GRAIN, weight=0.3)],
     "deep-only": _DEEP,
 }
 

@@ -89,8 +89,8 @@ def verdict(found: dict[str, Any]) -> str:
         named = _listed(weak) if len(weak) < 6 else f"{len(weak)} classes"
         sentences.append(f"It misses most pictures of {named}: check its predictions, and label more of those.")
     elif "accuracy" in found:
-        advice = "It is good enough to use" if low >= 0.9 else "Label more pictures to gain accuracy and certainty"
-        sentences.append(f"{advice}, and check those marked needs_review.")
+        advice = "It is fit for most uses." if low >= 0.9 else "More labels would add accuracy and certainty."
+        sentences.append(f"{advice} Check the predictions that are marked needs_review.")
     return " ".join(sentences)
 
 

@@ -46,7 +46,7 @@ class Space:
         kept = np.flatnonzero(values > max(TOLERANCE * len(values), -values[0] / 10))[::-1]
         axes = vectors[:, kept] / np.sqrt(values[kept])
         axes = np.hstack([axes * np.sign((axes**3).sum(0) + 1e-12), np.zeros((len(axes), 2))])  # at least two
-        indices, points, thumbnails, errors = [], [], [], {}
+        indices, points, thumbnails, errors = [], [], list[bytes](), dict[str, str]()
         for batch, rows in self.rows():
             errors |= named_errors(self.pictures, batch.errors)
             indices.append(batch.indices)

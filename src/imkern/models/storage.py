@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from imkern import features, kernels
+from imkern import __version__, features, kernels
 from imkern.features.deep import DeepLevels
 from imkern.features.likeness import Likeness
 from imkern.features.moments import DenseMoments
@@ -16,7 +16,7 @@ from imkern.io.archive import read_archive, write_archive
 from imkern.models.columns import Column
 from imkern.models.machine import Finding, Machine
 from imkern.models.reading import Reader
-from imkern.models.terms import Term
+from imkern.models.terms import Term, stack
 from imkern.runtime import require
 from imkern.runtime.cache import Arrays
 from imkern.runtime.files import PathLike
@@ -56,9 +56,8 @@ class Stored(BaseEstimator):
         kind = next(name for name, cls in _STORED.items() if isinstance(self, cls))
         settings = {name: getattr(self, name) for name in _STORED[kind]._get_param_names()}
         state = {name.strip("_"): getattr(self, name) for name in self._state}
-        write_archive(
-            path, {"kind": kind, "settings": _encode(settings, arrays), "state": _encode(state, arrays)}, arrays
-        )
+        contents = {"settings": _encode(settings, arrays), "state": _encode(state, arrays)}
+        write_archive(path, {"written_by": __version__, "kind": kind} | contents, arrays)
 
     def _check_state(self) -> None:
         """Raise if the attributes, which came from a file, do not fit together."""
@@ -129,4 +128,5 @@ def check_comparison(reader: Reader, terms: list[Term], reference: Channels) -> 
     for term in terms:
         require(term.channel.partition("/")[0] in sources, f"nothing yields the channel {term.channel}")
         require(0 < term.weight < np.inf and 0 < term.variance < np.inf, f"the weight of {term.name} is out of range")
-        term.kernel._accept(term.structure(reference[:1]))
+    with np.errstate(all="raise", under="ignore"):
+        stack(terms, reference[:1])  # each kernel checks its own settings and input

@@ -7,7 +7,7 @@ import numpy as np
 from imkern.models.machine import Machine
 from imkern.models.reading import Batch
 from imkern.models.terms import blend, stack
-from imkern.structures.channels import concatenate
+from imkern.structures.channels import Channels, concatenate
 
 CANDIDATES = 600  # the least certain pictures, among which the choice is made
 NOISE = 0.1  # of one label, as a share of the pictures' variance
@@ -16,7 +16,8 @@ NOISE = 0.1  # of one label, as a share of the pictures' variance
 def suggest(machine: Machine, batches: Iterable[Batch], n: int) -> tuple[np.ndarray, dict[int, str]]:
     """The chosen indices, and the pictures that could not be read."""
     errors: dict[int, str] = {}
-    indices, doubts, rows, kept = np.zeros(0, int), np.zeros(0), np.zeros((0, len(machine.reference))), []
+    kept: list[Channels] = []
+    indices, doubts, rows = np.zeros(0, int), np.zeros(0), np.zeros((0, len(machine.reference)))
     for batch in batches:
         errors |= batch.errors
         if batch.channels is None:
@@ -24,15 +25,13 @@ def suggest(machine: Machine, batches: Iterable[Batch], n: int) -> tuple[np.ndar
         scores, resemblance = machine.score(batch.channels)
         top = np.sort(machine.probabilities(scores), axis=1)
         indices, rows = np.append(indices, batch.indices), np.vstack([rows, resemblance])
-        doubts = np.append(doubts, (1 - top[:, -1] + top[:, -2]) ** 0.3)  # few labels give a rough margin
+        # A picture unlike all labelled ones may be of a new class, however sure the model is.
+        margins = np.where(resemblance.max(1) < machine.strange_below, 0, top[:, -1] - top[:, -2])
+        doubts = np.append(doubts, (1 - margins) ** 0.3)  # few labels give a rough margin
         fresh = np.flatnonzero(rows.max(1) < 1 - 1e-4)  # the others are in the training set already
         best = fresh[np.argsort(-doubts[fresh], kind="stable")[: max(CANDIDATES, n)]]
-        indices, doubts, rows, kept = (
-            indices[best],
-            doubts[best],
-            rows[best],
-            [concatenate([*kept, batch.channels])[best]],
-        )
+        indices, doubts, rows = indices[best], doubts[best], rows[best]
+        kept = [concatenate([*kept, batch.channels])[best]]
     if not len(indices):
         return indices, errors
     among, known = (blend(machine.terms, stack(machine.terms, side)) for side in (kept[0], machine.reference))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from imkern.kernels import ChiSquared, Family, Kernel, local
+from imkern.kernels import ChiSquared, Family, Kernel, Normalized, local
 from imkern.structures import FeatureSets, Graphs
 from imkern.structures.channels import Channels
 
@@ -34,7 +34,7 @@ class Term:
     @property
     def kernel_itself(self) -> Kernel:
         """Without its normalisation."""
-        return getattr(self.kernel, "kernel", self.kernel)
+        return self.kernel.kernel if isinstance(self.kernel, Normalized) else self.kernel
 
     @property
     def metric(self) -> int:

@@ -31,10 +31,14 @@ def _show(ax: Axes | None, pixels: np.ndarray, title: str = "") -> Axes:
     return ax
 
 
+def _dots(ax: Axes, places: np.ndarray, colour: str = "#ffd600", size: Any = 24) -> None:
+    ax.scatter(places[:, 0], places[:, 1], size, facecolors=colour, edgecolors="black", linewidths=0.6, zorder=3)
+
+
 def plot_points(picture: Any, sets: FeatureSets, index: int = 0, *, ax: Axes | None = None) -> Axes:
     """The interest points of ``sets[index]`` on their picture."""
     ax = _show(ax, read_picture(picture))
-    ax.scatter(*sets.positions(index).T, s=22, facecolors="#ffd600", edgecolors="black", linewidths=0.6)
+    _dots(ax, sets.positions(index))
     return ax
 
 
@@ -43,7 +47,7 @@ def plot_graph(picture: Any, graphs: Graphs, index: int = 0, *, ax: Axes | None 
     ax, places, (neighbours, _, weights) = _show(ax, read_picture(picture)), graphs.positions(index), graphs[index]
     edges = [places[[vertex, other]] for vertex, around in enumerate(neighbours) for other in around if other > vertex]
     ax.add_collection(LineCollection(edges, colors="#00e5ff", linewidths=0.9))
-    ax.scatter(*places.T, s=25 * weights, facecolors="#ffd600", edgecolors="black", linewidths=0.6, zorder=3)
+    _dots(ax, places, size=24 * weights)
     return ax
 
 
@@ -90,7 +94,7 @@ def plot_explanation(explanation: Explanation) -> Figure:
             line = ConnectionPatch(link[:2], link[2:], query.transData, ax.transData, color=colour, in_layout=False)
             figure.add_artist(line)
         for side, ends in ((query, witness.links[:, :2]), (ax, witness.links[:, 2:])):
-            side.scatter(*ends.T, s=24, facecolors=colour, edgecolors="black", linewidths=0.6)
+            _dots(side, ends, colour)
     sums = f"{e.value:.3g} = {e.heat.sum():.3g} from parts {e.whole_picture:+.3g} from the whole picture"
     sums += f" {e.bias:+.3g} bias"
     figure.suptitle(sums if isinstance(label, float) and label == e.value else f"{literal(label)}: {sums}")

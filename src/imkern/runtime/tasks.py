@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import joblib
@@ -54,21 +54,19 @@ def stage(function: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
 def run(tasks: Iterable[Task], total: int, label: str) -> Iterator[Any]:
     """Yield the results in order. Only a few tasks are ahead at any time, so memory stays flat."""
     with ExitStack() as resources:
+        submit: Callable[..., Any]
         if client := _dask_client():
-            ahead = 4 * max(1, sum(client.nthreads().values()))
-
-            def submit(function: Callable[..., Any], *arguments: Any) -> Any:
-                return client.submit(function, *arguments, pure=False)
+            ahead, submit = 4 * max(1, sum(client.nthreads().values())), partial(client.submit, pure=False)
         else:
             workers = min(n_threads(), total)
-            ahead, submit = 4 * workers, _call_now
+            ahead, submit = 0, _call_now
             resources.enter_context(_serial_libraries())
             if workers > 1:
                 pool = ThreadPoolExecutor(workers)
                 # Ctrl-C must not wait for the queue.
                 resources.callback(pool.shutdown, wait=False, cancel_futures=True)
-                submit = pool.submit
-        yield from track(_results(tasks, submit, ahead if submit is not _call_now else 0), total, label)
+                ahead, submit = 4 * workers, pool.submit
+        yield from track(_results(tasks, submit, ahead), total, label)
 
 
 def _results(tasks: Iterable[Task], submit: Callable[..., Any], ahead: int) -> Iterator[Any]:
