@@ -1,11 +1,25 @@
+import csv
 import importlib.util
+import io
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
+from helpers import scenes, write_folder
+
+from imkern import ImageClassifier
+from imkern.cli import main
+from imkern.io import read_dataset
 
 DATA = Path(os.environ.get("IMKERN_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def pytest_runtest_setup(item):
+    for marker in ("deep", "install"):
+        if item.get_closest_marker(marker) and item.config.getoption("markexpr") != marker:
+            pytest.skip(f"needs a download: run make test-{marker}")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,3 +53,48 @@ def yardstick():
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A folder of three classes. Tests must not change it."""
+    return write_folder(tmp_path_factory.mktemp("photos"), *scenes(0, 6))
+
+
+@pytest.fixture(scope="session")
+def model(photos):
+    found = read_dataset(photos)
+    return ImageClassifier("classic").fit(found.paths, found.labels)
+
+
+@pytest.fixture(autouse=True)
+def _light(request, monkeypatch):
+    """Only the tests marked deep see that extra, so the others do the same with and without it."""
+    if not request.node.get_closest_marker("deep"):
+        monkeypatch.setattr("imkern.features.backbone.find_spec", lambda name: None)
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.out)))
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """Run the command in this process, in a folder of its own, and check its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*words, status=0):
+        monkeypatch.setattr("sys.argv", ["imkern", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        ran = Ran(stop.value.code, *capsys.readouterr())
+        assert ran.status == status, ran.err
+        return ran
+
+    return command

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-deep test-bounds test-install lint
+
+demo: .venv/installed
+	$(BIN)/imkern demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+# Downloads torch and the backbone.
+test-deep: .venv/installed-deep
+	$(BIN)/pytest -m deep
+
+# The compiled loops again, with every index checked. The checked code gets a cache of its own.
+test-bounds: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked $(BIN)/pytest tests/test_*_kernels.py tests/test_features.py
+
+# The README's commands and the examples, on a wheel in a fresh environment.
+test-install: .venv/installed-dev
+	$(BIN)/pytest -m install
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev,$*]"
+	touch $@

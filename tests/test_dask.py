@@ -1,0 +1,57 @@
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import planar_graph, random_sets
+from joblib import parallel_config
+
+from imkern import config
+from imkern.kernels import Matching, TreeWalk
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path_factory.mktemp("dask")}
+    with distributed.Client(n_workers=2, threads_per_worker=1, **settings) as connected:
+        yield connected
+
+
+def test_the_same_matrix_and_each_block_is_sent_once(client, rng, monkeypatch):
+    graphs, sent, submit = [planar_graph(rng, 9) for _ in range(12)], [], client.submit
+    with config(tile=3):
+        wanted = TreeWalk()(graphs)
+        monkeypatch.setattr(client, "submit", lambda f, *a, **k: (sent.extend(a), submit(f, *a, **k))[1])
+        with parallel_config(backend="dask"):
+            assert np.array_equal(TreeWalk()(graphs), wanted)
+    assert sum(not isinstance(argument, distributed.Future | None) for argument in sent) == 4
+
+
+def test_the_command(client, run, photos):
+    common = ("gram", photos, "--preset", "fast", "--no-cache", "-o")
+    run(*common, "local.npz")
+    with distributed.get_task_stream(client) as stream:
+        run(*common, "remote.npz", "--scheduler", client.scheduler.address)
+    assert len(stream.data) > 18 and np.allclose(np.load("local.npz")["gram"], np.load("remote.npz")["gram"])
+
+
+def test_a_worker_is_killed_midway(client, rng):
+    X, victim = random_sets(rng, 60), next(iter(client.run(os.getpid).values()))
+
+    def remote():
+        with config(tile=2), parallel_config(backend="dask"):
+            return Matching()(X)
+
+    def n_done():
+        return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+    with ThreadPoolExecutor(1) as thread:
+        before, running = n_done(), thread.submit(remote)
+        while n_done() < before + 60 and not running.done():
+            time.sleep(0.01)
+        os.kill(victim, signal.SIGKILL)
+        assert not running.done() and np.array_equal(running.result(120), Matching()(X))

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from helpers import scene, scenes
+from scipy.spatial.distance import cdist
+
+import imkern
+from imkern.models import index, machine
+
+PICTURES, LABELS = scenes(0, 10)
+
+
+@pytest.fixture(params=["exact", "landmarks"])
+def any_scale(request, monkeypatch):
+    if request.param == "landmarks":
+        monkeypatch.setattr(machine, "EXACT_LIMIT", 20)
+        monkeypatch.setattr(machine, "N_LANDMARKS", 18)
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*serve as landmarks")
+
+
+@pytest.mark.parametrize("k", [3, None])
+def test_clusters(any_scale, k):
+    found = imkern.cluster([*PICTURES, "absent.png"], k, preset="fast")
+    assert len(set(zip(found.labels, LABELS))) == 3 and set(found.labels) == {-1, 0, 1, 2}
+    assert list(found.errors) == ["absent.png"]
+
+
+def test_the_map_puts_like_pictures_together(any_scale):
+    points = imkern.lay_out(PICTURES, preset="fast").points
+    assert np.array_equal(LABELS[cdist(points, points).argsort()[:, 1]], LABELS)
+
+
+def test_outliers_and_their_unmatched_parts(any_scale, rng):
+    odd = scene(rng, "yellow")
+    assert imkern.outliers([*PICTURES, odd], preset="fast").scores.argmax() == 30
+    found = imkern.outliers([scene(rng, "red"), odd], PICTURES, preset="classic")
+    assert found.scores[1] > found.scores[0]
+    assert np.ptp(odd.reshape(-1, 3)[found.unmatched(1).argmax()]) > 100
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_tiny_collections(count):
+    assert len(imkern.cluster(PICTURES[:count], preset="fast").labels) == count
+    assert np.isfinite(imkern.lay_out(PICTURES[:count], preset="fast").points).all()
+    (hits,) = imkern.ImageIndex("fast").fit(PICTURES[:count]).search(PICTURES[:1])
+    assert len(hits.paths) == count and hits.scores[0] == 1
+
+
+@pytest.mark.parametrize("shortlist", [300, 5])
+def test_search(monkeypatch, shortlist):
+    monkeypatch.setattr(index, "SHORTLIST", shortlist)
+    built, (queries, truth) = imkern.ImageIndex("classic").fit(PICTURES), scenes(1, 2)
+    for hits, label in zip(built.search(queries, 1), truth):
+        assert LABELS[int(hits.paths[0].split()[1])] == label
+    (hits,) = built.search([PICTURES[7]], 4)
+    assert hits.paths[0] == "picture 7" and hits.scores == sorted(hits.scores, reverse=True) and hits.scores[0] == 1
+
+
+@pytest.mark.parametrize("sample", [128, 8])
+def test_an_update_describes_only_what_is_new(monkeypatch, sample):
+    monkeypatch.setattr(index, "SAMPLE", sample)
+    built, described, describe = imkern.ImageIndex("fast").fit(PICTURES[:25]), [], imkern.models.reading.describe
+    monkeypatch.setattr("imkern.models.reading.describe", lambda p, *a: (described.extend(p), describe(p, *a))[1])
+    assert built.update(PICTURES[2:]).changes_ == {"added": 5, "kept": 23, "dropped": 2} and len(described) == 5
+    assert [hits.paths[0] for hits in built.search([PICTURES[2], PICTURES[29]])] == ["picture 0", "picture 27"]
