@@ -1,14 +1,19 @@
 """What the benchmark scripts share: their arguments, and tables in Markdown."""
 
 import argparse
+import json
 import platform
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
-from datasets import DEFAULT_FOLDER
+from datasets import DEFAULT_FOLDER, Pictures
+
+from imkern import ImageClassifier
+from imkern.runtime.files import replacing
 
 
 def run_sections(doc: str | None, *sections: Callable[[argparse.Namespace], None]) -> None:
@@ -44,3 +49,19 @@ def print_header(*names: str) -> None:
 
 def percent(values: Sequence[float] | float) -> float:
     return 100 * float(np.mean(values))
+
+
+def error_of(model: ImageClassifier, pictures: Pictures, train: np.ndarray, test: np.ndarray) -> float:
+    model.fit(
+        pictures.paths[train], pictures.labels[train], None if pictures.groups is None else pictures.groups[train]
+    )
+    return 1 - model.score(pictures.paths[test], pictures.labels[test])
+
+
+def remembered(file: Path, compute: Callable[[], Any]) -> Any:
+    """A result that is kept as JSON, so that a stopped run resumes. Delete the file to compute it again."""
+    if not file.exists():
+        text = json.dumps(compute())
+        with replacing(file) as stream:
+            stream.write(text.encode())
+    return json.loads(file.read_text())

@@ -14,6 +14,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from imkern.models.splits import few_shots
+
 DEFAULT_FOLDER = Path(os.environ.get("IMKERN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 NEVER_DEVELOPED_ON = {"clutter", "coil100_all_views"}
 
@@ -61,3 +63,22 @@ def encrust(
     mask[top : top + object_size, left : left + object_size] = inside
     scene[mask] = thing[inside]
     return scene, mask
+
+
+def draw(pictures: Pictures, shots: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """``shots`` training pictures per class, and the held-out pictures of all other groups."""
+    kinds = np.unique(pictures.labels, return_inverse=True)[1]
+    groups = np.arange(len(kinds)) if pictures.groups is None else pictures.groups
+    train, test = few_shots(kinds, groups, shots, np.random.default_rng(seed))
+    return train, test[pictures.held_out[test]]
+
+
+def split(pictures: Pictures, test_share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """A share of each class to test on, all of it held out, and the rest to train on."""
+    rng, test = np.random.default_rng(seed), []
+    for label in np.unique(pictures.labels):
+        members = pictures.labels == label
+        test += rng.permutation(np.flatnonzero(members & pictures.held_out))[
+            : round(test_share * members.sum())
+        ].tolist()
+    return np.setdiff1d(np.arange(len(pictures.paths)), test), np.sort(test)
