@@ -21,7 +21,7 @@ N_REGIONS = {"corel1k": 40, "coil100": 12}
 PAPER = {"corel1k": (10.36, 8.52, 7.24, 6.12, 5.38), "coil100": (1.2, 0.8, 0.0, 0.0, 0.0)}
 MUS, RIDGES, N_SPLITS = (0.3, 1, 2, 4), (0.001, 0.01, 0.1), 10
 MKL_SAMPLE = 800  # training pictures on which the weights are learned
-MKL_C = 0.1  # chosen on the development half; at 1, the kernels nearest the identity win
+MKL_C = 0.3  # chosen on the development half; at 1, the kernels nearest the identity win
 
 
 def _pooled(histograms: np.ndarray) -> np.ndarray:
@@ -113,7 +113,7 @@ def _one_split(stack: np.ndarray, histograms: list, y: np.ndarray, train: np.nda
     inner = np.array([gram[sample][:, sample] for gram in stack])
     spreads = np.array(list(map(_spread, inner)), np.float32)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        mkl = MKLClassifier(names=list(kernels), C=MKL_C, tol=0.02, max_iter=40)
+        mkl = MKLClassifier(names=list(kernels), C=MKL_C, max_iter=30)
         mkl.fit((inner / spreads[:, None, None]).transpose(1, 2, 0), y[sample])
     combined = sum(w / spread * gram for w, spread, gram in zip(mkl.weights_.values(), spreads, stack) if w)
     methods = histograms, layers(1, False), layers(3, False), layers(3, True), [combined]
@@ -133,7 +133,7 @@ def table(arguments: Namespace) -> None:
         print_header(f"{name}, {N_REGIONS[name]} regions", "H", "W", "TW", "wTW", "M")
         print_row("the paper", *PAPER[name])
         print_row("ours", *(100 * np.mean([one["errors"] for one in found], 0)))
-        print_header(f"M's kernels (largest duality gap {max(one['gap'] for one in found):.2f})", "mean weight")
+        print_header(f"M's kernels (largest duality gap {max(one['gap'] for one in found):.3f})", "mean weight")
         for kernel, total in sum((Counter(one["weights"]) for one in found), Counter()).most_common(5):
             print_row(kernel, total / N_SPLITS)
 

@@ -83,7 +83,7 @@ def test_an_unusable_or_full_cache_does_not_stop_the_work(cache_dir, monkeypatch
     cache_dir.parent.write_text("a file, where the folder should be")
     wanted = ColourHistograms().transform(PICTURES)
     cache_dir.parent.unlink()
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(Path, "replace", fail)
     assert np.array_equal(ColourHistograms().transform(PICTURES), wanted) and not list(cache_dir.iterdir())
 
 

@@ -37,7 +37,7 @@ def demo(
     outcome = imkern.evaluate(model, found.paths, found.labels, shots=SHOTS, repeats=5, probe=False)
     print_evaluation(outcome.summary)
     write_report(outcome, folder / "report.html")
-    save_figure(plot_explanation(model.explain(new[1])), folder / "explanation.png")
+    save_figure(plot_explanation(model.explain(new[2])), folder / "explanation.png")
     print(plain(f"Open {folder / 'report.html'} and {folder / 'explanation.png'}."))
 
 

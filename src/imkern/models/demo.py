@@ -51,7 +51,7 @@ def demo_scenes(per_class: int, seed: int = 0) -> tuple[list[Image.Image], list[
             disc, (left, top) = Image.new("L", (size, size)), place(size)
             ImageDraw.Draw(disc).ellipse((0, 0, size - 1, size - 1), 255)
             turned = thing.resize((size, size)).rotate(rng.uniform(-45, 45), Image.Resampling.BICUBIC)
-            scene.paste(_tinted(turned, rng.uniform(0.75, 1.15, 3)), (left, top), disc)
+            scene.paste(_tinted(turned, rng.uniform(0.88, 1.1, 3)), (left, top), disc)
             hidden = left + int(rng.integers(size * 2 // 3)), top + int(rng.integers(2)) * size * 2 // 3
             scene.paste(scrap(size // 3), hidden)
             scenes.append(scene)

@@ -5,6 +5,7 @@ The cache is only ever a short cut: whatever goes wrong with it, the work goes o
 """
 
 import hashlib
+import io
 import os
 from contextlib import suppress
 from functools import cache
@@ -56,20 +57,24 @@ class Cache:
     def get(self, key: str) -> Arrays | None:
         path = self._entries / key
         try:
-            with open(path, "rb") as file, np.load(file, allow_pickle=False) as entry:
-                arrays = {name: entry[name] for name in entry}
-            intact = str(arrays.pop("digest")) == self._seal(key, arrays)
-        except Exception:  # damage can surface as nearly any error of the zip and npy readers
+            seal, _, payload = path.read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        if seal != digest(key, payload).encode():
             return None
         with suppress(OSError):
             os.utime(path)
-        return arrays if intact else None
+        record = np.load(io.BytesIO(payload), allow_pickle=False, max_header_size=len(payload))
+        return {name: record[name].copy() for name in record.dtype.names}
 
     def put(self, key: str, arrays: Arrays) -> None:
+        # One record is read several times faster than a zip of dozens of small arrays.
+        record = np.array(tuple(arrays.values()), [(name, a.dtype, a.shape) for name, a in arrays.items()])
+        np.save(payload := io.BytesIO(), record, allow_pickle=False)
         with suppress(OSError):
             self._entries.mkdir(parents=True, exist_ok=True)
             with replacing(self._entries / key, durable=False) as file:
-                np.savez(file, allow_pickle=False, digest=self._seal(key, arrays), **arrays)
+                file.writelines([digest(key, payload.getvalue()).encode(), b"\n", payload.getvalue()])
                 self._written += file.tell()
         if self._written > self.cap / 20:
             self.settle()
@@ -96,7 +101,3 @@ class Cache:
                 with suppress(OSError):  # another run may just have removed it
                     found.append((file.stat().st_mtime, file.stat().st_size, file.path))
         return found
-
-    @staticmethod
-    def _seal(key: str, arrays: Arrays) -> str:
-        return digest(key, *(part for name in sorted(arrays) for part in (name, np.asarray(arrays[name]))))
