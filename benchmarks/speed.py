@@ -107,13 +107,13 @@ def kernels(arguments: Namespace) -> None:
         rival = by_pair(lambda g, h: yardstick.walk(g, h, 10, 0.3, 0.3), wide, 20)
         report("walk", gram(Walk(depth=10), graphs), chi_squared + 9 * 4 * edges * 100, {"yardstick": rival})
         rival = by_pair(lambda g, h: yardstick.tree_walk(g, h, **TREE), wide, 10)
-        report("tree-walk", gram(TreeWalk(**TREE), graphs[:60]), chi_squared + 9 * 9 * edges**2, {"yardstick": rival})
+        report("tree-walk", gram(TreeWalk(**TREE), graphs), chi_squared + 9 * 9 * edges**2, {"yardstick": rival})
         operations = chi_squared + 9 * (3 * 9 * edges**2 + 7 * 4 * edges * 100)
-        one = {"one tree-walk": gram(TreeWalk(**TREE), graphs[:30])}
-        report("bank of 100", gram(walk_bank(mu=0.3, lam=0.01), graphs[:30]), operations, one)
+        one = {"one tree-walk": gram(TreeWalk(**TREE), graphs[:50])}
+        report("bank of 100", gram(walk_bank(mu=0.3, lam=0.01), graphs[:50]), operations, one)
         heavier = Family.grid(TreeWalk(**TREE), arity=[1, 2, 3], area_power=[0, 0.3, 0.6], depth=range(1, 11))
         operations = chi_squared + 9 * 3 * ((9 + 6) * edges**2 + 4 * edges * 100)
-        report("bank of 90, with arity 2", gram(heavier, graphs[:30]), operations, one)
+        report("bank of 90, with arity 2", gram(heavier, graphs[:50]), operations, one)
 
 
 def mutag(arguments: Namespace) -> None:

@@ -111,13 +111,14 @@ def _base(work: np.ndarray, n: int, m: int, metric: int, rate: float) -> None:
 
 @inlined
 def _over_roots(t: np.ndarray, rows: Side, left: np.ndarray, columns: Side, right: np.ndarray) -> float:
-    value = 0.0
-    for s in range(0, columns.size, WIDTH):
-        sums = spread(0.0)
-        for r in range(rows.size):
-            sums += load(t, (r, s)) * item(left, (rows.first * WIDTH + r,))
-        value += total(sums * load(right, (columns.first * WIDTH + s,)))
-    return value
+    sums = spread(0.0)
+    for r in range(rows.size):  # outermost, since the rows' sums do not wait for each other
+        row = spread(0.0)
+        for s in range(0, columns.size, WIDTH):
+            keep_rolled()
+            row += load(t, (r, s)) * load(right, (columns.first * WIDTH + s,))
+        sums += row * item(left, (rows.first * WIDTH + r,))
+    return float(total(sums))
 
 
 @hot

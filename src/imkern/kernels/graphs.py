@@ -129,12 +129,10 @@ class _GraphKernel(OnePass):
     def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
         passes, _, layers = _plan(members)
         values = _recur(X, Y, passes)[0][layers]
-        for member, matrix, left, right in zip(members, values, X.log_norms[layers], Y.log_norms[layers]):
-            if member.normalize:
-                matrix += np.outer(left == -np.inf, right == -np.inf)
-            else:
-                matrix *= _unnormalised(left[:, None] + right)
-        return values
+        left, right = X.log_norms[layers][:, :, None], Y.log_norms[layers][:, None, :]
+        raw = np.array([not member.normalize for member in members])
+        values[raw] *= _unnormalised(left[raw] + right[raw])
+        return values + (~raw[:, None, None] & (left == -np.inf) & (right == -np.inf))
 
     def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
         logs = (prepared or self._prepare_all(members, X)).log_norms[_plan(members)[2]]

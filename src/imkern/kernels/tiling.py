@@ -14,8 +14,9 @@ from imkern.runtime.tasks import Task, run, stage
 from imkern.structures import FeatureSets, Graphs
 from imkern.structures.channels import pack
 
-PARTS_PER_BLOCK = 2048  # keeps a tile well under a second, so that Ctrl-C is answered soon
-ITEMS_PER_BLOCK = 256
+# Large tiles save overhead, but one must take well under a second, so that Ctrl-C is answered soon.
+FEWEST_PARTS, MOST_PARTS, MOST_ITEMS = 2000, 5000, 256  # per block
+ENOUGH_BLOCKS = 6  # to keep the threads evenly busy
 LONG_WORK = 2e8  # pairs of parts; from here on, tiles are worth keeping on disk
 
 
@@ -73,8 +74,10 @@ def _blocks(X: Any, effort: float) -> list[slice]:
     if tile := current().tile:
         numbers = np.arange(len(X)) // tile
     else:
-        shares = np.maximum(_sizes(X) * np.sqrt(effort) / PARTS_PER_BLOCK, 1 / ITEMS_PER_BLOCK)
-        numbers = (np.cumsum(shares) - shares / 2) * np.ceil(shares.sum()) // shares.sum()
+        parts = _sizes(X) * np.sqrt(effort)
+        shares = np.maximum(parts / MOST_PARTS, 1 / MOST_ITEMS)
+        count = np.ceil(max(shares.sum(), min(parts.sum() / FEWEST_PARTS, ENOUGH_BLOCKS)))
+        numbers = (np.cumsum(shares) - shares / 2) * count // shares.sum()
     return [slice(a, b) for a, b in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(X)])]
 
 
