@@ -96,7 +96,7 @@ def tables(arguments: Namespace) -> None:
 def figures(arguments: Namespace) -> None:
     """Figures 2 and 3, on the first object."""
     _, scenes, y = next(tasks(arguments))
-    sigmas = [0.05, 0.07, 0.1, 0.14, 0.2, 0.3, 0.5, 0.7, 1, 1.4, 2, 3, 5, 10, 30, 100]
+    sigmas = [0.001, 0.003, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 30, 100]
     sweep = sweep_sigma(Normalized(Matching()), HarrisJets(n_points=90).transform(scenes), y, sigmas=sigmas)
     figure = new_figure(13, 3.8)
     spectra, errors, bounds = figure.subplots(1, 3)
@@ -109,11 +109,9 @@ def figures(arguments: Namespace) -> None:
     errors.set(xscale="log", xlabel="σ", ylabel="validation error, %", title="Figure 3a: error")
     errors.legend()
     estimates = np.array([bound.estimate for bound in sweep.bounds], float)
-    bounds.plot(sigmas, np.maximum(estimates, 1e-12), "o-")
+    bounds.plot(sigmas, estimates, "o-")
     bounds.axhline(1, color="black", linewidth=0.6)
-    bounds.set(
-        xscale="log", yscale="log", xlabel="σ", ylabel="bound, at least 1e-12", title="Figure 3b: the bound on p_d"
-    )
+    bounds.set(xscale="log", yscale="log", xlabel="σ", ylabel="bound", title="Figure 3b: the bound on p_d")
     save_figure(figure, arguments.out / "matching-figures.png")
     print_header("σ", "validation error", "least eigenvalue", "diagonally dominant", "bound on p_d")
     for sigma, error, found, estimate in zip(sigmas, sweep.errors, sweep.diagnoses, estimates):

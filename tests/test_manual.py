@@ -23,7 +23,9 @@ def test_links_lead_somewhere(page):
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:
-            assert re.search(rf"^#+ {anchor.replace('-', ' ')}$", file.read_text(), re.MULTILINE | re.IGNORECASE), anchor
+            assert re.search(rf"^#+ {anchor.replace('-', ' ')}$", file.read_text(), re.MULTILINE | re.IGNORECASE), (
+                anchor
+            )
 
 
 @pytest.mark.parametrize("module", ["", ".io", ".features", ".kernels", ".mercer", ".learn", ".report"])

@@ -145,3 +145,21 @@ def test_it_compiles_where_nothing_can_be_written(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, env={"HOME": str(tmp_path / "home")}, capture_output=True
     )
     assert (ran.stdout, ran.stderr) == (b"[[1.]]\n", b"") and not list(tmp_path.rglob("*.nbi"))
+
+
+def test_ctrl_c_ends_a_call_that_python_cannot_interrupt():
+    code = """if True:
+        import hashlib
+        from imkern.cli.interrupts import prompt_interrupts
+        with prompt_interrupts():
+            print(flush=True)
+            hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)  # for many minutes
+    """
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(0.2)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()

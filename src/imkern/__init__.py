@@ -47,6 +47,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `imkern --help` loads neither Numba nor scikit-learn.
+    if name in ("io", "features", "kernels", "mercer", "learn", "report"):
+        return import_module(f"imkern.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'imkern' has no attribute {name!r}")
     return getattr(import_module(f"imkern.{_HOMES.get(name, 'models')}"), name)

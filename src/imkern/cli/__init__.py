@@ -1,6 +1,5 @@
 """The command line: parsing and printing only. Each command imports what it needs, so that --help is quick."""
 
-import os
 import sys
 import warnings
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ import typer
 
 from imkern import __version__
 from imkern.cli import discover, research, supervised, upkeep
+from imkern.cli.interrupts import prompt_interrupts
 from imkern.cli.output import say
 from imkern.runtime import ImkernWarning, InputError
 
@@ -49,7 +49,7 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), prompt_interrupts():
         warnings.showwarning = _show_warning
         warnings.simplefilter("default", ImkernWarning)
         try:
@@ -58,8 +58,3 @@ def main() -> None:
             named = isinstance(error, OSError) and error.filename and error.strerror
             say(f"error: {error.filename}: {error.strerror}" if named else f"error: {error or 'out of memory'}")  # type: ignore[union-attr]
             sys.exit(2)
-        except SystemExit as stop:
-            if stop.code == 130:  # Ctrl-C: do not wait for the tasks that are under way
-                say("Interrupted. The same command resumes from the cache.")
-                os._exit(130)
-            raise

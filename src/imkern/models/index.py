@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from imkern.features.base import content_digest
 from imkern.io.pictures import as_list, fetch, name_of, white_levels
 from imkern.models.presets import make_recipe
-from imkern.models.reading import BATCH, Reader, raise_first
+from imkern.models.reading import BATCH, Batch, Reader, gather
 from imkern.models.space import named_errors
 from imkern.models.storage import Stored, check_comparison
 from imkern.models.terms import Term, blend, fit_terms, stack
 from imkern.runtime import InputError, require
 from imkern.runtime.errors import require_choice, require_count
-from imkern.structures.channels import Channels, concatenate
+from imkern.structures.channels import Channels
 
 SAMPLE = 128  # pictures to which the kernels' widths and centre are fitted
 SHORTLIST = 300
@@ -83,15 +84,11 @@ class ImageIndex(Stored):
         require(pictures, "there are no pictures")
         digests, known = list(map(_digest, pictures)), {digest: row for row, digest in enumerate(self._digests)}
         kept = [i for i, digest in enumerate(digests) if digest in known]
-        rows, errors = [known[digests[i]] for i in kept], dict[int, str]()
-        parts, order = [self._pictures[rows]] if kept else [], list(kept)
-        for batch in self._reader.batches(pictures, None, np.setdiff1d(np.arange(len(pictures)), kept), hold=True):
-            errors |= batch.errors
-            parts += [batch.channels] if len(batch.indices) else []
-            order += batch.indices.tolist()
-        if self.unreadable == "raise" or not order:
-            raise_first(pictures, errors)
-        everything = concatenate(parts)
+        rows = [known[digests[i]] for i in kept]
+        pieces = (slice(start, start + BATCH) for start in range(0, len(kept), BATCH))
+        old = (Batch(np.array(kept[piece]), self._pictures[rows[piece]], {}) for piece in pieces)
+        new = self._reader.batches(pictures, None, np.setdiff1d(np.arange(len(pictures)), kept), hold=True)
+        order, everything, errors = gather(pictures, chain(old, new), skip=self.unreadable == "skip")
         # The fitted steps stay as they are, unless they came from too few pictures or few of those remain.
         if len(kept) < min(SAMPLE, len(order)) or len(self._sample) < SAMPLE or 4 * len(kept) < len(order):
             self._sample = everything[np.sort(np.random.default_rng(0).permutation(len(order))[:SAMPLE])]
@@ -110,7 +107,7 @@ class ImageIndex(Stored):
         return self
 
     def _against(self, terms: list[Term], channels: Channels, others: Channels) -> np.ndarray:
-        pieces = [others[start : start + 4 * BATCH] for start in range(0, len(others), 4 * BATCH)]
+        pieces = (others[start : start + 4 * BATCH] for start in range(0, len(others), 4 * BATCH))
         return np.hstack([np.zeros((len(channels), 0)), *(blend(terms, stack(terms, channels, p)) for p in pieces)])
 
     def _mean_resemblance(self, channels: Channels) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A model's way of turning pictures into channels, whole or in batches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
@@ -47,7 +47,7 @@ class Reader:
             packs = {index: result for index, result in chunk.items() if not isinstance(result, str)}
             errors = {index: result for index, result in chunk.items() if isinstance(result, str)}
             kept = np.array(list(packs), int)
-            named = unpack(join(list(packs.values()))).named if packs else {}
+            named = unpack(join(packs.values())).named if packs else {}
             yield Batch(kept, Channels(named | {k: v[kept] for k, v in extras.items()}) if packs else None, errors)
 
     def pixels(self, picture: Any) -> np.ndarray:
@@ -55,26 +55,34 @@ class Reader:
 
     def whole(self, pictures: Sequence[Any], columns: Columns = None, indices: Any = None, *, skip: bool) -> Batch:
         """All at once. An unreadable picture is an error, unless ``skip``."""
-        parts, kept, errors = [], [], dict[int, str]()
-        for batch in self.batches(pictures, columns, indices, hold=True):
-            errors |= batch.errors
+        return gather(pictures, self.batches(pictures, columns, indices, hold=True), skip=skip)
+
+
+def gather(pictures: Sequence[Any], batches: Iterable[Batch], *, skip: bool) -> Batch:
+    kept, errors = list[int](), dict[int, str]()
+
+    def readable() -> Iterator[Channels]:
+        for batch in batches:
+            kept.extend(batch.indices.tolist())
+            errors.update(batch.errors)
             if not skip:
                 raise_first(pictures, errors)
             if batch.channels is not None:
-                parts.append(batch.channels)
-                kept.append(batch.indices)
-        if not parts:
+                yield batch.channels
+        if not kept:
             raise_first(pictures, errors)
-        require(parts, "there are no pictures")
-        return Batch(np.concatenate(kept), concatenate(parts), errors)
+        require(kept, "there are no pictures")
+
+    channels = concatenate(readable())
+    return Batch(np.array(kept), channels, errors)
 
 
 def _within_budget(results: Iterator[tuple[int, Arrays | str]], n: int) -> Iterator[tuple[int, Arrays | str]]:
-    """The first picture tells what all will take: twice over, while the batches are joined."""
+    """The first picture tells what all will take."""
     for index, result in results:
         if not isinstance(result, str):
             each = sum(array.nbytes for array in result.values())
-            require_memory(2 * each * n, f"holding the features of {n} pictures", "Use fewer, or the fast preset")
+            require_memory(each * n, f"holding the features of {n} pictures", "Use fewer, or the fast preset")
         yield index, result
 
 

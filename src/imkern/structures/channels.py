@@ -1,6 +1,7 @@
 """Several descriptions of the same pictures, and their form as plain arrays."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -58,11 +59,18 @@ def unpack(arrays: Arrays) -> Any:
     return Channels({name: unpack(under(name, arrays)) for name in names})
 
 
-def join(packs: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([arrays[name] for arrays in packs]) for name in packs[0]}
+def join(packs: Iterable[Arrays]) -> Arrays:
+    """End to end. The buffers grow in place, so a stream of packs needs no more memory than the result."""
+    first: Arrays = {}
+    buffers, lengths = defaultdict[str, bytearray](bytearray), Counter[str]()
+    for arrays in packs:
+        for name, array in arrays.items():
+            like = first.setdefault(name, array[:0].copy())
+            require(array.shape[1:] == like.shape[1:], f"the features {name} differ in width")
+            buffers[name] += array.astype(like.dtype, copy=False).tobytes()
+            lengths[name] += len(array)
+    return {name: np.ndarray((lengths[name], *a.shape[1:]), a.dtype, buffers[name]) for name, a in first.items()}
 
 
-def concatenate(things: Sequence[Any]) -> Any:
-    if isinstance(things[0], Channels):  # one channel at a time, to need less memory
-        return Channels({name: concatenate([thing.named[name] for thing in things]) for name in things[0].named})
-    return unpack(join([pack(thing) for thing in things]))
+def concatenate(things: Iterable[Any]) -> Any:
+    return unpack(join(map(pack, things)))

@@ -36,8 +36,8 @@ def finite_floats(values: Any, what: str, ndim: int) -> np.ndarray:
     if array.shape == (0,):
         array = array.reshape((0,) * ndim)
     require(array.ndim == ndim, f"{what} must be a {ndim}-dimensional array, but has shape {array.shape}")
-    require(np.isfinite(array).all(), f"{what} holds NaN or infinity")
     largest = max(float(array.max(initial=0)), -float(array.min(initial=0)))
+    require(np.isfinite(largest), f"{what} holds NaN or infinity")
     require(largest <= LARGEST_VALUE, f"{what} holds values beyond ±{LARGEST_VALUE:g}; scale them down")
     return np.ascontiguousarray(array, np.float32)
 

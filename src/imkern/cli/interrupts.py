@@ -1,0 +1,49 @@
+"""Ending within a second of Ctrl-C."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from imkern.cli.output import say
+
+STATUS = 130
+GRACE = 0.5  # seconds for the main thread to clean up
+
+
+@contextmanager
+def prompt_interrupts() -> Iterator[None]:
+    """Python answers a signal only between two calls, and one call to LAPACK can take seconds. So a thread listens."""
+    listener, bell = socket.socketpair()
+    bell.setblocking(False)
+    threading.Thread(target=_listen, args=(listener,), daemon=True).start()
+    previous = signal.set_wakeup_fd(bell.fileno())
+    try:
+        yield
+    except SystemExit as stop:
+        if stop.code == STATUS:
+            _end()
+        raise
+    finally:
+        signal.set_wakeup_fd(previous)
+        bell.close()
+
+
+def _listen(listener: socket.socket) -> None:
+    with listener:
+        while numbers := listener.recv(16):
+            if signal.SIGINT in numbers:
+                time.sleep(GRACE)
+                _end()
+
+
+def _end() -> None:
+    """Without waiting for the tasks that are under way."""
+    if sys.stderr.isatty():
+        sys.stderr.write("\x1b[?25h")  # a progress bar hides the cursor
+    say("Interrupted. The same command resumes from the cache.")
+    os._exit(STATUS)
