@@ -52,7 +52,6 @@ class Cache:
             raise InputError(f"IMKERN_CACHE_GB must be a number, not {os.environ['IMKERN_CACHE_GB']!r}") from None
         # A folder of our own, so that clearing never touches what else the user keeps there.
         self._entries = self.folder / "imkern-entries"
-        self._written = 0
 
     def get(self, key: str) -> Arrays | None:
         path = self._entries / key
@@ -75,15 +74,10 @@ class Cache:
             self._entries.mkdir(parents=True, exist_ok=True)
             with replacing(self._entries / key, durable=False) as file:
                 file.writelines([digest(key, payload.getvalue()).encode(), b"\n", payload.getvalue()])
-                self._written += file.tell()
-        if self._written > self.cap / 20:
-            self.settle()
-
-    def settle(self) -> None:
-        """Come back under the cap, if anything was written."""
-        if self._written:
-            self._written = 0
-            self.shrink(self.cap)
+        # Listing the folder is slow, so it is done by lot, about each time a fiftieth of the cap is written.
+        # That needs no count that runs would have to share, and the fifth left free absorbs the luck.
+        if int(key[:8], 16) / 2**32 * self.cap / 50 < payload.tell():
+            self.shrink(0.8 * self.cap)
 
     def shrink(self, cap: float) -> None:
         kept = 0

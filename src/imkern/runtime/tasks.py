@@ -87,8 +87,6 @@ def _results(tasks: Iterable[Task], submit: Callable[..., Any], ahead: int) -> I
             yield finish_oldest()
     while pending:
         yield finish_oldest()
-    if store:
-        store.settle()
 
 
 def _done(result: Any) -> Future[Any]:
