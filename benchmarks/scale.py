@@ -48,7 +48,7 @@ def _measured(folder: Path, *words: str) -> tuple[float, float]:
 
 
 def landmarks(arguments: Namespace) -> None:
-    """The classic preset on crops of Corel photos. The test crops come from photos that training never sees."""
+    """The fast preset on crops of Corel photos. The test crops come from photos that training never sees."""
     corel = datasets.read(arguments.data, "corel1k")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -56,14 +56,13 @@ def landmarks(arguments: Namespace) -> None:
         for count in (2000, 20000):
             _crops(corel, np.flatnonzero(~corel.held_out), count, folder / f"{count}.csv")
         _crops(corel, np.arange(0, 1000, 100), 20, folder / "warm-up.csv")
-        _measured(folder, "train", "warm-up.csv", "-o", "model.imkern", "--preset", "classic")
+        _measured(folder, "train", "warm-up.csv", "-o", "small.imkern", "--preset", "fast")
         print_header("train on", "seconds", "peak GB", "error, %")
         for words in (["2000.csv"], ["2000.csv", "--landmarks", "1000"], ["20000.csv"]):
-            cost = _measured(folder, "train", *words, "-o", "model.imkern", "--preset", "classic")
+            cost = _measured(folder, "train", *words, "-o", "model.imkern", "--preset", "fast")
             said = imkern.load(folder / "model.imkern").predict(find_pictures(folder / "test.csv"))
             print_row(" ".join(words), *cost, percent(said != truth))
-        _measured(folder, "train", "warm-up.csv", "-o", "small.imkern", "--preset", "fast")
-        print_header("with the fast preset", "seconds", "peak GB", "file, GB")
+        print_header("command", "seconds", "peak GB", "file, GB")
         for table in ("2000.csv", "20000.csv"):
             print_row(f"predict {table}", *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"), "")
             cost = _measured(folder, "index", table, "-o", f"{table}.imkern", "--preset", "fast")
