@@ -73,15 +73,17 @@ def _oddness(rows: np.ndarray, neighbours: int) -> np.ndarray:
 def outliers(arguments: Namespace) -> None:
     """The rivals use as many neighbours as imkern does."""
     print_header("AUROC", *COLUMNS)
-    tiles, areas = datasets.read(arguments.data, "magnetic_tile.csv"), []
+    tiles = datasets.read(arguments.data, "magnetic_tile.csv")
     grams, odd = rival_grams(tiles.paths), tiles.labels != "Free"
-    for tile in np.unique(tiles.groups[~odd & tiles.held_out]):
-        normal = np.flatnonzero(~odd & (tiles.groups != tile))
-        test = np.flatnonzero((tiles.groups == tile) | (odd & tiles.held_out))
-        scores = [_oddness(gram[np.ix_(test, normal)], 3) for gram in grams]
-        scores += [imkern.outliers(tiles.paths[test], tiles.paths[normal], preset=preset).scores for preset in PRESETS]
-        areas.append([roc_auc_score(odd[test], one) for one in scores])
-    print_row("defective tiles against an unseen free one", *(f"{area:.3f}" for area in np.mean(areas, 0)))
+    for half, scored in (("held-out", tiles.held_out), ("development", ~tiles.held_out)):
+        areas = []
+        for tile in np.unique(tiles.groups[~odd & scored]):
+            normal = np.flatnonzero(~odd & (tiles.groups != tile))
+            test = np.flatnonzero((tiles.groups == tile) | (odd & scored))
+            scores = [_oddness(gram[np.ix_(test, normal)], 3) for gram in grams]
+            scores += [imkern.outliers(tiles.paths[test], tiles.paths[normal], preset=p).scores for p in PRESETS]
+            areas.append([roc_auc_score(odd[test], one) for one in scores])
+        print_row(f"defective tiles against a free one, {half} half", *(f"{area:.3f}" for area in np.mean(areas, 0)))
 
     corel, rng, areas = datasets.read(arguments.data, "corel1k"), np.random.default_rng(0), []
     grams = [gram - 9 * np.eye(len(gram)) for gram in rival_grams(corel.paths)]

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from imkern.features.base import content_digest
 from imkern.io.pictures import as_list, fetch, name_of, white_levels
-from imkern.models.presets import make_recipe
+from imkern.models.presets import MORE_FOR_SEARCH, make_recipe
 from imkern.models.reading import BATCH, Batch, Reader, gather
 from imkern.models.space import named_errors
 from imkern.models.storage import Stored, check_comparison
@@ -56,7 +56,7 @@ class ImageIndex(Stored):
 
     def fit(self, pictures: Any, y: Any = None) -> Self:
         pictures, recipe = as_list(pictures), make_recipe(self.preset, None, self.backbone)
-        self.preset_, self._terms = recipe.name, recipe.terms
+        self.preset_, self._terms = recipe.name, recipe.terms + MORE_FOR_SEARCH.get(recipe.name, [])
         self._reader, self._digests = Reader(recipe.extractors, white_levels(pictures)), list[str]()
         return self._take_in(pictures)
 

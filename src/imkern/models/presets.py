@@ -68,6 +68,9 @@ _TERMS = {
     "deep": [*_DEEP, replace(_REGIONS, weight=0.9), replace(_GRAIN, weight=0.3)],
     "deep-only": _DEEP,
 }
+# Without labels, deep features rank by the background. Two nearly equal regions tell of the same object.
+_CLOSEST = _on_regions("closest regions", 12, k.Normalized(k.Matching(local="chi2", n_pairs=2)), 10.0, 12.0)
+MORE_FOR_SEARCH = {"deep": [_CLOSEST]}
 
 _ON_SETS: dict[str, k.Kernel] = {
     "summation": k.Summation(),
