@@ -3,15 +3,24 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import scenes
 from scipy import ndimage
+from skimage import data
 
 from imkern import ImageClassifier, ImageIndex, InputError, evaluate, load
 from imkern.features import DeepRegions, backbone
 from imkern.kernels import Matching, TreeWalk, check_kernel
 
 pytestmark = pytest.mark.deep
-(PICTURES, LABELS), (NEW, TRUTH) = scenes(0, 3), scenes(1, 2)
+
+
+def crops(seed, per_class):
+    """Of real photos: the backbone is trained to ignore colour, by which alone the other tests' scenes differ."""
+    rng, labels = np.random.default_rng(seed), np.repeat(["astronaut", "chelsea", "coffee"], per_class)
+    corners = rng.integers(100, size=(len(labels), 2))
+    return [getattr(data, name)()[y : y + 200, x + 100 : x + 300] for name, (y, x) in zip(labels, corners)], labels
+
+
+(PICTURES, LABELS), (NEW, TRUTH) = crops(0, 3), crops(1, 2)
 
 
 def test_regions_are_connected_and_serve_every_kernel():
@@ -36,11 +45,8 @@ def test_the_presets(tmp_path, preset):
 def test_one_picture_per_class_odd_pictures_and_search():
     model = ImageClassifier("deep").fit(PICTURES[::3], LABELS[::3])
     assert model.score(NEW, TRUTH) == 1 and np.isfinite(model.predict_proba([np.zeros((1, 1), np.uint8)])).all()
-    assert next(ImageIndex("deep").fit(PICTURES).search(NEW[-1:], 1)).paths[0] in (
-        "picture 6",
-        "picture 7",
-        "picture 8",
-    )
+    hits = next(ImageIndex("deep").fit(PICTURES).search(NEW[-1:], 3))
+    assert sorted(hits.paths) == ["picture 6", "picture 7", "picture 8"]
 
 
 def test_evaluate_shows_the_probe_with_any_preset():
