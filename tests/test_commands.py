@@ -105,6 +105,14 @@ def test_unlabelled_pictures(run, photos, new):
     assert len(imkern.load("m")._names) == 24
 
 
+def test_a_file_keeps_its_own_preset(run, new):
+    run("train", new, "-o", "m", *FAST)
+    run("index", new, "-o", "i", *FAST)
+    for words in ("predict", "m"), ("suggest", "m"), ("search", "i"), ("explain", "m", "-o", "why.png"):
+        assert "made with fast, not classic" in run(*words, new, "--preset", "classic", status=2).err
+    assert run("predict", "m", new, *FAST).out == run("predict", "m", new).out
+
+
 def test_regression_with_a_column(run, photos):
     paths = sorted(photos.glob("*/*"))
     Path("t.csv").write_text("path;label;age\n" + "".join(f"{p};{i // 6},5;{i % 2}\n" for i, p in enumerate(paths)))

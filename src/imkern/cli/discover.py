@@ -44,11 +44,12 @@ def search(
     pictures: o.Pictures,
     k: Annotated[int, Option("-k", min=1, help="Results per picture.")] = 10,
     output: o.TableOutput = None,
+    preset: o.OwnPreset = "auto",
 ) -> None:
     """Find the indexed pictures that are most like each picture."""
     from imkern.io import find_pictures
 
-    loaded, errors = load_as(index, imkern.ImageIndex, wanted="an index from `imkern index`"), {}
+    loaded, errors = load_as(index, imkern.ImageIndex, wanted="an index from `imkern index`", preset=preset), {}
     queries = find_pictures(*pictures)
 
     def rows() -> Iterator[tuple[Any, ...]]:

@@ -22,6 +22,7 @@ TableOutput = Annotated[
     Path | None, Option("-o", "--output", help="The CSV file to write. By default, standard output.")
 ]
 Preset = Annotated[str, Option(help="fast, classic, deep, deep-only, or auto: deep if it is installed, else classic.")]
+OwnPreset = Annotated[str, Option(help="The file keeps its own preset. Name one to refuse a file with another.")]
 Kernels = Annotated[
     list[str] | None,
     Option(

@@ -20,14 +20,16 @@ def _estimator(task: str, preset: str, **settings: Any) -> Any:
     return kind(preset, **settings, unreadable="skip")
 
 
-def load_as(path: Path, *kinds: type, wanted: str) -> Any:
-    loaded = imkern.load(path)
+def load_as(path: Path, *kinds: type, wanted: str, preset: str = "auto") -> Any:
+    loaded: Any = imkern.load(path)
     require(isinstance(loaded, kinds), f"{path} holds an {type(loaded).__name__}, but this command needs {wanted}")
+    require(preset in ("auto", loaded.preset, loaded.preset_), f"{path} was made with {loaded.preset_}, not {preset}")
     return loaded
 
 
-def _load_model(path: Path) -> Any:
-    return load_as(path, imkern.ImageClassifier, imkern.ImageRegressor, wanted="a model from `imkern train`")
+def _load_model(path: Path, preset: str) -> Any:
+    kinds = imkern.ImageClassifier, imkern.ImageRegressor
+    return load_as(path, *kinds, wanted="a model from `imkern train`", preset=preset)
 
 
 def _inputs(model: Any, places: Sequence[Path]) -> tuple[list[str], Any]:
@@ -78,11 +80,11 @@ def train(
 
 
 @o.computing
-def predict(model: o.Model, pictures: o.Pictures, output: o.TableOutput = None) -> None:
+def predict(model: o.Model, pictures: o.Pictures, output: o.TableOutput = None, preset: o.OwnPreset = "auto") -> None:
     """Predict the label of each picture, and mark those that need a second look."""
     from imkern.models.estimators import Prediction
 
-    loaded, errors = _load_model(model), {}
+    loaded, errors = _load_model(model, preset), {}
     paths, columns = _inputs(loaded, pictures)
 
     def rows() -> Iterator[tuple[Any, ...]]:
@@ -147,13 +149,14 @@ def explain(
     picture: Annotated[Path, Argument(help="A picture, or a one-row table if the model has extra columns.")],
     output: o.Output,
     label: Annotated[str | None, Option(help="Explain this class, in place of the predicted one.")] = None,
+    preset: o.OwnPreset = "auto",
 ) -> None:
     """Draw which parts of a picture decided its prediction."""
     from imkern.report import plot_explanation
     from imkern.report.figures import require_figure_path, save_figure
 
     require_figure_path(output)
-    loaded = _load_model(model)
+    loaded = _load_model(model, preset)
     paths, columns = _inputs(loaded, [picture])
     require(len(paths) == 1, f"{picture} holds {len(paths)} pictures; explain takes one")
     require(label is None or hasattr(loaded, "classes_"), "--label is for classifiers")
@@ -173,12 +176,13 @@ def suggest(
     extend: Annotated[
         Path | None, Option(metavar="DATA", help="Put these labelled pictures in the table too, to train on it all.")
     ] = None,
+    preset: o.OwnPreset = "auto",
 ) -> None:
     """Pick the pictures to label next, as a table to fill in."""
     from imkern.io import read_dataset
     from imkern.models.space import named_errors
 
-    loaded = load_as(model, imkern.ImageClassifier, wanted="a classifier")
+    loaded = load_as(model, imkern.ImageClassifier, wanted="a classifier", preset=preset)
     paths, columns = _inputs(loaded, [folder])
     known = read_dataset(extend, columns=list(columns or ())) if extend else None
     chosen, errors = loaded._suggest(paths, n, columns)
