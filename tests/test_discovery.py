@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from helpers import scene, scenes
 from scipy.spatial.distance import cdist
+from skimage import data
 
 import imkern
-from imkern.models import index, machine
+from imkern.models import index, machine, oddness
 
 PICTURES, LABELS = scenes(0, 10)
 
@@ -37,6 +38,27 @@ def test_outliers_and_their_unmatched_parts(any_scale, rng):
     found = imkern.outliers([scene(rng, "red"), odd], PICTURES, preset="classic")
     assert found.scores[1] > found.scores[0]
     assert np.ptp(odd.reshape(-1, 3)[found.unmatched(1).argmax()]) > 100
+
+
+def test_a_small_defect_counts_against_normal_pictures(monkeypatch, rng):
+    photo = data.coffee()
+    corners = rng.integers(100, size=(3, 10, 2))
+    normal, good, spoiled = ([photo[y : y + 256, x : x + 256].copy() for y, x in side] for side in corners)
+    for picture in spoiled:
+        picture[20:40, 20:40] = 70, 110, 90
+
+    def area():
+        scores = imkern.outliers([*good, *spoiled], normal, preset="classic").scores
+        return np.mean(scores[10:, None] > scores[:10])
+
+    found = area()
+    monkeypatch.setattr(oddness, "WORST_REGION_WEIGHT", 0)
+    assert found > 0.95 and found > area() + 0.1
+
+
+def test_outliers_name_the_unreadable():
+    found = imkern.outliers(["absent.png"], [*PICTURES[:3], "gone.png"], preset="fast")
+    assert np.isnan(found.scores).all() and set(found.errors) == {"absent.png", "gone.png"}
 
 
 @pytest.mark.parametrize("count", [1, 2])

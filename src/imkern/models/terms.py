@@ -70,13 +70,15 @@ class Term:
             # The floor steadies the deviations of a small training set.
             deviation = deviation + deviation.mean() / np.sqrt(len(rows)) + 1e-6
             term = replace(self, mean=rows.mean(0), deviation=deviation if self.scaling == "standardise" else None)
-            rows = term.values(channels)
-        if self.sharpness is None:
-            return term
+        return term if self.sharpness is None else term.with_rate(self.sharpness / term.typical_distance(channels))
+
+    def typical_distance(self, channels: Channels) -> float:
+        """Between two parts; 1 if all are alike."""
+        rows = self.values(channels)
         sample = rows[np.unique(np.linspace(0, len(rows) - 1, min(SAMPLE, len(rows))).astype(int))]
         parts = local.lay_out(sample, np.array([len(sample)]), self.metric)
         typical = local.dissimilarity_matrix(parts, 0, parts, 0).sum() / max(len(sample) * (len(sample) - 1), 1)
-        return term.with_rate(self.sharpness / (typical if typical > 1e-6 else 1.0))
+        return typical if typical > 1e-6 else 1.0
 
     def with_rate(self, rate: float) -> "Term":
         term = replace(self, kernel=clone(self.kernel))
