@@ -87,7 +87,15 @@ def test_an_unusable_or_full_cache_does_not_stop_the_work(cache_dir, monkeypatch
     assert np.array_equal(ColourHistograms().transform(PICTURES), wanted) and not list(cache_dir.iterdir())
 
 
-def test_a_stopped_command_resumes_and_two_share_the_cache(cache_dir, tmp_path, run):
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would the commands that a test starts."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_a_stopped_command_resumes_and_two_share_the_cache(cache_dir, tmp_path, run, interruptible):
     folder = write_folder(tmp_path / "photos", *scenes(2, 60))
 
     def start(output):
@@ -147,7 +155,7 @@ def test_it_compiles_where_nothing_can_be_written(tmp_path):
     assert (ran.stdout, ran.stderr) == (b"[[1.]]\n", b"") and not list(tmp_path.rglob("*.nbi"))
 
 
-def test_ctrl_c_ends_a_call_that_python_cannot_interrupt():
+def test_ctrl_c_ends_a_call_that_python_cannot_interrupt(interruptible):
     code = """if True:
         import hashlib
         from imkern.cli.interrupts import prompt_interrupts
