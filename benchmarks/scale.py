@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -62,11 +63,13 @@ def landmarks(arguments: Namespace) -> None:
             cost = _measured(folder, "train", *words, "-o", "model.imkern", "--preset", "fast")
             said = imkern.load(folder / "model.imkern").predict(find_pictures(folder / "test.csv"))
             print_row(" ".join(words), *cost, percent(said != truth))
-        print_header("command", "seconds", "peak GB", "file, GB")
+        print_header("command", "seconds", "peak GB", "of which the index", "its file, GB")
         for table in ("2000.csv", "20000.csv"):
-            print_row(f"predict {table}", *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"), "")
+            print_row(f"predict {table}", *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"), "", "")
             cost = _measured(folder, "index", table, "-o", f"{table}.imkern", "--preset", "fast")
-            print_row(f"index {table}", *cost, (folder / f"{table}.imkern").stat().st_size / 1e9)
+            with zipfile.ZipFile(folder / f"{table}.imkern") as archive:
+                sizes = np.sum([(member.file_size, member.compress_size) for member in archive.infolist()], 0)
+            print_row(f"index {table}", *cost, *sizes / 1e9)
 
 
 def dask(arguments: Namespace) -> None:

@@ -86,3 +86,4 @@ def test_an_update_describes_only_what_is_new(monkeypatch, sample):
     monkeypatch.setattr("imkern.models.reading.describe", lambda p, *a: (described.extend(p), describe(p, *a))[1])
     assert built.update(PICTURES[2:]).changes_ == {"added": 5, "kept": 23, "dropped": 2} and len(described) == 5
     assert [hits.paths[0] for hits in built.search([PICTURES[2], PICTURES[29]])] == ["picture 0", "picture 27"]
+    assert np.allclose(built._means, built._mean_resemblance(built._pictures), atol=1e-5)
