@@ -6,6 +6,7 @@ from skimage import data
 
 import imkern
 from imkern.models import index, machine, oddness
+from imkern.structures.channels import Channels
 
 PICTURES, LABELS = scenes(0, 10)
 
@@ -87,3 +88,9 @@ def test_an_update_describes_only_what_is_new(monkeypatch, sample):
     assert built.update(PICTURES[2:]).changes_ == {"added": 5, "kept": 23, "dropped": 2} and len(described) == 5
     assert [hits.paths[0] for hits in built.search([PICTURES[2], PICTURES[29]])] == ["picture 0", "picture 27"]
     assert np.allclose(built._means, built._mean_resemblance(built._pictures), atol=1e-5)
+
+
+def test_a_slice_of_described_pictures_copies_no_vectors(rng):
+    vectors = rng.random((5, 3))
+    rest = Channels({"inner": Channels({"colours": vectors})})[2:].at("inner/colours")
+    assert np.array_equal(rest, vectors[2:]) and np.shares_memory(rest, vectors)

@@ -96,7 +96,7 @@ class ImageIndex(Stored):
             self._centre, means = float(blend(self._terms, grams).mean()), np.zeros(0)
         else:
             means = self._means[rows]
-        self._means = np.concatenate([means, self._mean_resemblance(everything, len(means))])
+        self._means = np.concatenate([means, self._mean_resemblance(everything[len(means) :])])
         self.changes_ = {
             "added": len(order) - len(kept),
             "kept": len(kept),
@@ -106,13 +106,12 @@ class ImageIndex(Stored):
         self.paths_, self.skipped_ = [name_of(pictures[i], i) for i in order], named_errors(pictures, errors)
         return self
 
-    def _against(self, terms: list[Term], channels: Channels, others: Channels, first: int = 0) -> np.ndarray:
-        """Against ``others[first:]``, a piece at a time, since a slice copies its vectors."""
-        pieces = (others[start : start + 4 * BATCH] for start in range(first, len(others), 4 * BATCH))
+    def _against(self, terms: list[Term], channels: Channels, others: Channels) -> np.ndarray:
+        pieces = (others[start : start + 4 * BATCH] for start in range(0, len(others), 4 * BATCH))
         return np.hstack([np.zeros((len(channels), 0)), *(blend(terms, stack(terms, channels, p)) for p in pieces)])
 
-    def _mean_resemblance(self, channels: Channels, first: int = 0) -> np.ndarray:
-        return self._against(self._terms, self._sample, channels, first).mean(0)
+    def _mean_resemblance(self, channels: Channels) -> np.ndarray:
+        return self._against(self._terms, self._sample, channels).mean(0)
 
     def _ranked(self, queries: Channels, k: int) -> Iterator[tuple[np.ndarray, list[float]]]:
         size, n = max(SHORTLIST, 5 * k), len(self._pictures)

@@ -23,7 +23,7 @@ class Blobs(Collection):
     def _item(self, index: int) -> bytes:
         return self._table.item(index, "bytes").tobytes()
 
-    def _take(self, index: np.ndarray) -> Self:
+    def _take(self, index: np.ndarray | slice) -> Self:
         return type(self)(self._table.take(index))
 
     def _pack(self) -> Arrays:

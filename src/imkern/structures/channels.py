@@ -35,7 +35,7 @@ class Channels(Collection):
     def _item(self, index: int) -> Self:
         return self._take(np.array([index]))
 
-    def _take(self, index: np.ndarray) -> Self:
+    def _take(self, index: np.ndarray | slice) -> Self:
         return type(self)({name: structure[index] for name, structure in self.named.items()})
 
 

@@ -149,7 +149,7 @@ class Graphs(Collection):
         labels = self._vertices.item(index, f"attribute/{self.attributes[0]}")
         return Graph([heads[a:b] for a, b in pairwise(bounds)], labels, self._vertices.item(index, "weights"))
 
-    def _take(self, index: np.ndarray) -> Self:
+    def _take(self, index: np.ndarray | slice) -> Self:
         return type(self)(self._vertices.take(index), self._edges.take(index), self._maps.take(index), self.cyclic)
 
     def _pack(self) -> Arrays:

@@ -110,7 +110,7 @@ class Collection:
     def _item(self, index: int) -> Any:
         raise NotImplementedError
 
-    def _take(self, index: np.ndarray) -> Self:
+    def _take(self, index: np.ndarray | slice) -> Self:
         raise NotImplementedError
 
     @property
@@ -122,7 +122,8 @@ class Collection:
             key = key[0]
         if isinstance(key, int | np.integer):
             return self._item(range(len(self))[key])
-        return self._take(np.arange(len(self))[key])
+        # A slice is passed on as it is, since an index array would copy plain vectors.
+        return self._take(key if isinstance(key, slice) else np.arange(len(self))[key])
 
     def __iter__(self) -> Iterator[Any]:
         return map(self._item, range(len(self)))

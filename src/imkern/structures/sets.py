@@ -70,7 +70,7 @@ class FeatureSets(Collection):
     def _item(self, index: int) -> np.ndarray:
         return self._points.item(index, "values")
 
-    def _take(self, index: np.ndarray) -> Self:
+    def _take(self, index: np.ndarray | slice) -> Self:
         return type(self)(self._points.take(index))
 
     def _pack(self) -> Arrays:
