@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
-from imkern.kernels import tiling
+from imkern.kernels import local, tiling
 from imkern.runtime import InputError, require
 from imkern.runtime.errors import require_number
 from imkern.runtime.settings import require_memory
@@ -31,7 +31,7 @@ class Kernel(BaseEstimator):
            [0., 2.]])
     """
 
-    takes: ClassVar[type] = FeatureSets
+    takes: type = FeatureSets
 
     @property
     def positive_semidefinite(self) -> bool:
@@ -91,6 +91,21 @@ class Kernel(BaseEstimator):
     def _accept_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
         return self._accept(X), None if Y is None or Y is X else self._accept(Y)
 
+    def _is_built_in(self) -> bool:
+        """Whether all its code is imkern's. A user's code may change unseen, so its values are never cached."""
+        held = [value for value in self.get_params(deep=False).values() if isinstance(value, Kernel)]
+        return type(self).__module__.startswith("imkern.") and all(kernel._is_built_in() for kernel in held)
+
+    # Most kernels are built on a local kernel exp(−rate · d). These two methods let a model fit its bandwidth.
+
+    def _metric(self) -> int:
+        """How the dissimilarity d of two parts is measured: one of the metrics of ``local``."""
+        return local.SQUARED
+
+    def _with_rate(self, rate: float) -> Self:
+        """A copy whose local kernel has this rate."""
+        return clone(self).set_params(sigma=float(np.sqrt(0.5 / rate)))
+
     # Kernels with equal keys are computed in one pass, by the three methods below.
 
     def _pass_key(self) -> Any:
@@ -134,6 +149,16 @@ def unit_scale(self_similarity: np.ndarray) -> np.ndarray:
 
 class _Wrapper(OnePass):
     kernel: Kernel
+
+    @property
+    def takes(self) -> type:  # type: ignore[override]
+        return self.kernel.takes
+
+    def _metric(self) -> int:
+        return self.kernel._metric()
+
+    def _with_rate(self, rate: float) -> Self:
+        return clone(self).set_params(kernel=self.kernel._with_rate(rate))
 
     @property
     def positive_semidefinite(self) -> bool:
@@ -202,6 +227,14 @@ class _Pair(Kernel):
     def __init__(self, left: Kernel, right: Kernel) -> None:
         self.left = left
         self.right = right
+
+    @property
+    def takes(self) -> type:  # type: ignore[override]
+        return self.left.takes
+
+    def _metric(self) -> int:
+        """χ² if either side needs histograms."""
+        return local.CHI2 if self.right._metric() == local.CHI2 else self.left._metric()
 
     @property
     def positive_semidefinite(self) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from imkern.kernels import graph_loops, local, steps
 from imkern.kernels.base import OnePass
@@ -65,6 +66,12 @@ class _GraphKernel(OnePass):
         rate = local.INFINITE_RATE if self.vertex_kernel == "exact" else min(self.mu, local.INFINITE_RATE)
         return _Recursion(rate, 1, 1.0, 1.0, self.area_power, bool(self.balanced))
 
+    def _metric(self) -> int:
+        return local.METRICS[self.vertex_kernel]
+
+    def _with_rate(self, rate: float) -> Self:
+        return clone(self).set_params(mu=rate)
+
     def _gap(self) -> float:
         return 0.0
 
@@ -106,12 +113,12 @@ class _GraphKernel(OnePass):
             states = steps.with_gaps(states, self._gap())
         moves, sizes, vertices = steps.lay_out(states, len(G), passes.arities.max())
 
-        labels, log_lengths = G._labels(self.attribute)[vertices], 0.0
+        labels, log_lengths = G._attribute_values(self.attribute)[vertices], 0.0
         if self.vertex_kernel == "linear":  # the loops want a vertex kernel with a unit diagonal
             lengths = np.linalg.norm(labels.astype(np.float64), axis=1)
             labels = labels / np.where(lengths > 0, lengths, 1)[:, None]
             log_lengths = np.log(lengths, where=lengths > 0, out=np.full_like(lengths, -np.inf))
-        parts = local.lay_out(labels, sizes, local.METRICS[self.vertex_kernel])
+        parts = local.lay_out(labels, sizes, self._metric())
         log_areas = np.log(G._vertices.flat("weights")[vertices].astype(np.float64))
         log_own = np.zeros((len(recursions), len(moves.degrees)))
         log_own[:, spans(parts.first[:-1] * WIDTH, sizes)] = [

@@ -52,6 +52,9 @@ class _SetKernel(OnePass):
     def _rate(self) -> float:
         return local.INFINITE_RATE if self.local == "exact" else min(0.5 / self.sigma / self.sigma, local.INFINITE_RATE)
 
+    def _metric(self) -> int:
+        return local.METRICS[self.local]
+
     def _limit(self) -> int:
         return 2**62
 
@@ -63,7 +66,7 @@ class _SetKernel(OnePass):
         return type(self), self.local
 
     def _prepare_all(self, members: Sequence[Any], X: FeatureSets) -> Any:
-        return local.lay_out(X._points.flat("values")[_sorted_order(X)], X.sizes, local.METRICS[self.local])
+        return local.lay_out(X._points.flat("values")[_sorted_order(X)], X.sizes, self._metric())
 
     def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
         columns = np.arange(len(Y.sizes))
@@ -123,7 +126,7 @@ class _OneToOne(_SetKernel):
         """The matched points of two ``(n, d)`` arrays, as rows of (index in x, index in y), best first."""
         X, Y = self._accept([x]), self._accept([y])
         distances = local.dissimilarity_matrix(self.prepare(X), 0, self.prepare(Y), 0)
-        rows, columns = self._match(distances, local.similarity(distances, local.METRICS[self.local], self._rate()))
+        rows, columns = self._match(distances, local.similarity(distances, self._metric(), self._rate()))
         best_first = np.argsort(distances[rows, columns], kind="stable")
         return np.column_stack([_sorted_order(X)[rows], _sorted_order(Y)[columns]])[best_first]
 

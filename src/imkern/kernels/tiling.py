@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import joblib
 import numpy as np
 
 from imkern.runtime import require
@@ -83,9 +84,7 @@ def _blocks(X: Any, effort: float) -> list[slice]:
 
 def _signature(members: Sequence[Any]) -> str | None:
     """What the values depend on, beside the data. None with a user's kernel, whose code may change unseen."""
-    settings = [value for kernel in members for item in kernel.get_params().items() for value in item]
-    kernels = [thing for thing in (*members, *settings) if hasattr(thing, "get_params")]
-    if not all(type(kernel).__module__.startswith("imkern.") for kernel in kernels):
+    if not all(kernel._is_built_in() for kernel in members):
         return None
-    names = [type(kernel).__name__ for kernel in kernels]
-    return digest(code_version("runtime", "kernels"), *names, *map(repr, settings))
+    own_package = type(members[0]).__module__.split(".")[1]
+    return digest(code_version("runtime", "kernels", own_package), joblib.hash(list(members)))

@@ -1,9 +1,10 @@
 """Kernels on rows of a matrix. All are positive semidefinite."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from imkern.kernels import local
 from imkern.kernels.base import Kernel, OnePass, require_same_width
@@ -44,7 +45,6 @@ class Polynomial(Linear):
 class _Radial(OnePass):
     takes = np.ndarray
     positive_semidefinite = True
-    _metric: ClassVar[int]
 
     def _rate(self) -> float:
         raise NotImplementedError
@@ -53,7 +53,7 @@ class _Radial(OnePass):
         return type(self)
 
     def _prepare_all(self, members: Sequence[Any], X: np.ndarray) -> local.Parts:
-        return local.lay_out(X, np.array([len(X)]), self._metric)
+        return local.lay_out(X, np.array([len(X)]), self._metric())
 
     def _block_all(self, members: Sequence[Any], X: local.Parts, Y: local.Parts) -> np.ndarray:
         distances = local.dissimilarity_matrix(X, 0, Y, 0)
@@ -65,8 +65,6 @@ class _Radial(OnePass):
 
 class Gaussian(_Radial):
     """exp(−‖x − y‖² / 2σ²). Positive semidefinite."""
-
-    _metric = local.SQUARED
 
     def __init__(self, *, sigma: float = 1.0) -> None:
         self.sigma = sigma
@@ -86,8 +84,6 @@ class ChiSquared(_Radial):
            [0.368, 1.   ]])
     """
 
-    _metric = local.CHI2
-
     def __init__(self, *, mu: float = 1.0) -> None:
         self.mu = mu
 
@@ -96,3 +92,9 @@ class ChiSquared(_Radial):
 
     def _rate(self) -> float:
         return self.mu
+
+    def _metric(self) -> int:
+        return local.CHI2
+
+    def _with_rate(self, rate: float) -> Self:
+        return clone(self).set_params(mu=rate)

@@ -13,9 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from imkern.mercer.diagnosis import as_gram
 from imkern.runtime.errors import require_number
+from imkern.runtime.fitting import all_or_nothing
 
 
 class _Repair(TransformerMixin, BaseEstimator):
+    @all_or_nothing
     def fit(self, gram: Any, y: Any = None) -> Self:
         gram = as_gram(gram)
         self.n_features_in_ = len(gram)

@@ -14,6 +14,7 @@ from imkern.mercer.bounds import DominanceBound, dominance_bound
 from imkern.mercer.diagnosis import Diagnosis, as_gram, examine
 from imkern.mercer.repairs import Clip
 from imkern.runtime import require
+from imkern.structures.labels import as_labels, encode_classes, number_groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +56,16 @@ def sweep_sigma(kernel: Any, X: Any, y: Any = None, *, sigmas: Sequence[float], 
         grams = list(Family({str(i): one for i, one in enumerate(kernels)})(X).transpose(2, 0, 1))
     else:
         grams = [as_gram(one(X, X)) for one in kernels]
+    errors = None
+    if y is not None:
+        codes = encode_classes(as_labels(y, len(grams[0])))[1]
+        numbers = None if groups is None else number_groups(groups, len(codes))
+        errors = np.array([_validation_error(gram, codes, numbers) for gram in grams])
     return Sweep(
         sigmas=widths,
         diagnoses=[examine(gram, one) for gram, one in zip(grams, kernels)],
         bounds=[dominance_bound(gram, size=len(gram)) for gram in grams],
-        errors=None if y is None else np.array([_validation_error(gram, np.asarray(y), groups) for gram in grams]),
+        errors=errors,
     )
 
 

@@ -46,7 +46,7 @@ class Term:
         """One row per part, of all pictures."""
         source = channels.at(self.channel)
         if isinstance(source, Graphs):
-            rows = source._labels(self.attributes)
+            rows = source._attribute_values(self.attributes)
         else:
             rows = source._points.flat("values") if isinstance(source, FeatureSets) else source
         if self.mean is None:
@@ -58,7 +58,7 @@ class Term:
         """What the kernel compares."""
         source, rows = channels.at(self.channel), self.values(channels)
         if isinstance(source, Graphs):
-            source = source._relabelled(rows)
+            source = source._with_attribute(rows)
             return source if self.kernel_itself.takes is Graphs else source.sets()
         return source if isinstance(source, FeatureSets) else rows
 

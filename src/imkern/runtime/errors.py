@@ -7,15 +7,21 @@ from numbers import Integral, Real
 
 
 class InputError(ValueError):
-    """Input that imkern refuses. The message names the cause and, where there is one, the way out."""
+    """Input that imkern refuses.
+
+    It is a ``ValueError``. The message names the cause and, where there is one, the way out.
+    """
 
 
 class ImkernWarning(UserWarning):
-    """The work goes on, but its result may not be what the user expects."""
+    """The work goes on, but its result may not be what the user expects.
+
+    It is a ``UserWarning``, so ``warnings.simplefilter`` can silence it or make it an error.
+    """
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, ImkernWarning, stacklevel=3)
+def warn(message: str, category: type[ImkernWarning] = ImkernWarning) -> None:
+    warnings.warn(message, category, stacklevel=3)
 
 
 def require(condition: object, message: str) -> None:

@@ -11,7 +11,7 @@ T = TypeVar("T")
 PATIENCE = 1.0  # seconds of work before the bar appears
 
 
-def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
     """Yield ``items``. Work done while one is produced shows no bar of its own."""
     if not (current().progress and total > 1 and sys.stderr is not None and sys.stderr.isatty()):
         yield from items
@@ -19,9 +19,9 @@ def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left"
+    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left"
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, start, remaining = bar.add_task(label, total=total), time.monotonic(), iter(items)
+    task, start, remaining = bar.add_task(title, total=total), time.monotonic(), iter(items)
     try:
         while True:
             with config(progress=False):

@@ -6,7 +6,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from imkern.runtime.cache import Cache
 from imkern.runtime.progress import track
 from imkern.runtime.settings import current
 
+TASKS_PER_THREAD = 4  # submitted ahead: enough that one slow task leaves no thread idle
+
 
 class Task(NamedTuple):
     """A call. With a ``key``, its result must be a dict of arrays, and is kept in the disk cache."""
@@ -26,10 +29,21 @@ class Task(NamedTuple):
     key: str | None = None
 
 
+class Known(NamedTuple):
+    """Stands among tasks for one whose result is at hand."""
+
+    result: Any
+
+
+def _in_worker() -> bool:
+    """Whether joblib runs this code beside other tasks, which share the cores and the terminal."""
+    return bool(joblib.parallel.get_active_backend()[0].nesting_level)
+
+
 def n_threads() -> int:
     n_jobs = joblib.parallel.get_active_backend()[1]
     if n_jobs is None:
-        n_jobs = -1
+        n_jobs = 1 if _in_worker() else -1
     return max(1, n_jobs if n_jobs > 0 else _n_cores() + 1 + n_jobs)
 
 
@@ -51,12 +65,13 @@ def stage(function: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
     return list(run((Task(function, (value,)) for value in values), len(values), "Preparing"))
 
 
-def run(tasks: Iterable[Task], total: int, label: str) -> Iterator[Any]:
+def run(tasks: Iterable[Task | Known], total: int, title: str) -> Iterator[Any]:
     """Yield the results in order. Only a few tasks are ahead at any time, so memory stays flat."""
     with ExitStack() as resources:
         submit: Callable[..., Any]
         if client := _dask_client():
-            ahead, submit = 4 * max(1, sum(client.nthreads().values())), partial(client.submit, pure=False)
+            ahead = TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+            submit = partial(client.submit, pure=False)
         else:
             workers = min(n_threads(), total)
             ahead, submit = 0, _call_now
@@ -65,24 +80,40 @@ def run(tasks: Iterable[Task], total: int, label: str) -> Iterator[Any]:
                 pool = ThreadPoolExecutor(workers)
                 # Ctrl-C must not wait for the queue.
                 resources.callback(pool.shutdown, wait=False, cancel_futures=True)
-                ahead, submit = 4 * workers, pool.submit
-        yield from track(_results(tasks, submit, ahead), total, label)
+                ahead, submit = TASKS_PER_THREAD * workers, partial(_submit_with_settings, pool)
+        results = _results(tasks, submit, ahead)
+        yield from results if _in_worker() else track(results, total, title)
 
 
-def _results(tasks: Iterable[Task], submit: Callable[..., Any], ahead: int) -> Iterator[Any]:
+def _submit_with_settings(pool: ThreadPoolExecutor, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    return pool.submit(copy_context().run, function, *arguments)
+
+
+def _wait_for(future: Any) -> Any:
+    # A Dask worker that waits must give up its thread, or the tasks that it waits for may never get one.
+    backend = joblib.parallel.get_active_backend()[0]
+    with nullcontext() if future.done() else backend.retrieval_context():
+        return future.result()
+
+
+def _results(tasks: Iterable[Task | Known], submit: Callable[..., Any], ahead: int) -> Iterator[Any]:
     store = Cache() if current().cache else None
     pending: deque[tuple[Any, str | None]] = deque()
 
     def finish_oldest() -> Any:
         future, key = pending.popleft()
-        result = future.result()
+        result = _wait_for(future)
         if store and key:
             store.put(key, result)
         return result
 
     for task in tasks:
-        known = store.get(task.key) if store and task.key else None
-        pending.append((submit(task.function, *task.arguments), task.key) if known is None else (_done(known), None))
+        if isinstance(task, Known):
+            pending.append((_done(task.result), None))
+        elif store and task.key and (cached := store.get(task.key)) is not None:
+            pending.append((_done(cached), None))
+        else:
+            pending.append((submit(task.function, *task.arguments), task.key))
         if len(pending) > ahead:
             yield finish_oldest()
     while pending:

@@ -104,7 +104,7 @@ class Graphs(Collection):
 
     def sets(self, attribute: Attribute = None) -> FeatureSets:
         """The vertices as feature sets: one attribute (by default the first), or several side by side."""
-        columns = {"values": self._labels(attribute)}
+        columns = {"values": self._attribute_values(attribute)}
         if "positions" in self._vertices.columns:
             columns["positions"] = self._vertices.flat("positions")
         return FeatureSets(self._vertices.with_columns(columns))
@@ -125,17 +125,17 @@ class Graphs(Collection):
     def __repr__(self) -> str:
         return f"<Graphs: {len(self)} graphs, {self.sizes.sum()} vertices with {', '.join(self.attributes)}>"
 
-    def _labels(self, attribute: Attribute) -> np.ndarray:
+    def _attribute_values(self, attribute: Attribute) -> np.ndarray:
         names = self.attributes[:1] if attribute is None else [attribute] if isinstance(attribute, str) else attribute
         known = ", ".join(self.attributes)
         require(names and set(names) <= set(self.attributes), f"no attribute {attribute!r}; the graphs have {known}")
         blocks = [self._vertices.flat(f"attribute/{name}") for name in names]
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
-    def _relabelled(self, labels: np.ndarray) -> Self:
-        """The same graphs with ``labels`` as their only attribute."""
+    def _with_attribute(self, values: np.ndarray) -> Self:
+        """The same graphs with ``values`` as their only attribute."""
         kept = {name: self._vertices.flat(name) for name in self._vertices.columns if "/" not in name}
-        vertices = self._vertices.with_columns(kept | {"attribute/labels": labels})
+        vertices = self._vertices.with_columns(kept | {"attribute/values": values})
         return type(self)(vertices, self._edges, self._maps, self.cyclic)
 
     def _placed(self, positions: np.ndarray, region_map: np.ndarray | None = None) -> Self:

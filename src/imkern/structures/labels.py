@@ -1,0 +1,62 @@
+"""One value per item, as users give it: labels and groups, with gaps where a table's cell was empty."""
+
+from typing import Any
+
+import numpy as np
+
+from imkern.runtime import InputError, require
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, or pandas' NA or NaT."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas' NA is neither equal nor unequal to itself
+        return True
+
+
+def as_cells(values: Any, n: int, what: str) -> np.ndarray:
+    """``(n,)`` objects. A plain array would turn a NaN among texts into the text "nan"."""
+    cells = np.asarray(values, object)
+    require(cells.shape == (n,), f"expected {n} {what}, got an array of shape {cells.shape}")
+    return cells
+
+
+def empty_cells(cells: np.ndarray) -> np.ndarray:
+    """A mask of the missing values and empty texts."""
+    return np.array([is_missing(cell) or cell == "" for cell in cells], bool)
+
+
+def as_labels(y: Any, n: int) -> np.ndarray:
+    """``(n,)`` labels, of which none is missing."""
+    for index, label in enumerate(as_cells(y, n, "labels")):
+        require(not is_missing(label), f"label {index} is missing ({label}); leave that item out, or label it")
+    return np.asarray(y)
+
+
+def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each label's index among them."""
+    try:
+        return np.unique(labels, return_inverse=True)
+    except TypeError:
+        types = " and ".join(sorted({type(label).__name__ for label in labels}))
+        raise InputError(f"the labels mix {types}; use one type for all") from None
+
+
+def number_groups(groups: Any, n: int) -> np.ndarray:
+    """Group names as ``(n,)`` whole numbers. An item whose name is missing or empty is a group of its own."""
+    if groups is None:
+        return np.arange(n)
+    cells = as_cells(groups, n, "groups")
+    named = ~empty_cells(cells)
+    numbers = n + np.arange(n)
+    # Through a list, so that 1 and 1.0 become one name.
+    names = np.asarray(cells[named].tolist()).astype(str)
+    numbers[named] = np.unique(names, return_inverse=True)[1]
+    return numbers
+
+
+def groups_per_class(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """In how many groups each class occurs. ``codes`` are class indices."""
+    pairs = np.unique([codes, groups], axis=1)
+    return np.bincount(pairs[0])
