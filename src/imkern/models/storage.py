@@ -7,15 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from imkern import __version__, features, kernels
-from imkern.features.deep import DeepLevels
-from imkern.features.likeness import Likeness
-from imkern.features.moments import DenseMoments
-from imkern.features.regions import RegionLevels
+from imkern import __version__
 from imkern.io.archive import read_archive, write_archive
-from imkern.models.columns import Column
-from imkern.models.machine import Finding, Machine
 from imkern.models.reading import Reader
+from imkern.models.schema import RECORDS, STATES
 from imkern.models.terms import Term, stack
 from imkern.runtime import require
 from imkern.runtime.cache import Arrays
@@ -23,16 +18,7 @@ from imkern.runtime.files import PathLike
 from imkern.structures.channels import Channels, pack, unpack
 from imkern.structures.ragged import under
 
-# All that a file can make: their constructors only store what they are given.
-_TYPES: dict[str, type] = {
-    kind.__name__: kind
-    for kind in (
-        *(features.ColourHistograms, features.HarrisJets, DeepLevels, DenseMoments, Likeness, RegionLevels),
-        *(kernels.Normalized, kernels.ChiSquared, kernels.Gaussian, kernels.Walk, kernels.TreeWalk),
-        *(kernels.Summation, kernels.Matching, kernels.OptimalMatching, kernels.BestMatches),
-        *(kernels.PrincipalAngles, kernels.Bhattacharyya, Column, Finding, Machine, Reader, Term),
-    )
-}
+_NAMES = {record.cls: name for name, record in RECORDS.items()}
 _STORED: dict[str, Any] = {}
 
 
@@ -55,7 +41,7 @@ class Stored(BaseEstimator):
         arrays: Arrays = {}
         kind = next(name for name, cls in _STORED.items() if isinstance(self, cls))
         settings = {name: getattr(self, name) for name in _STORED[kind]._get_param_names()}
-        state = {name.strip("_"): getattr(self, name) for name in self._state}
+        state = {key: getattr(self, name) for key, name in STATES[kind].items()}
         contents = {"settings": _encode(settings, arrays), "state": _encode(state, arrays)}
         write_archive(path, {"written_by": __version__, "kind": kind} | contents, arrays)
 
@@ -70,8 +56,8 @@ def load(path: PathLike) -> Any:
     def build(document: dict[str, Any], arrays: Arrays) -> Stored:
         estimator = _STORED[document["kind"]](**_decode(document["settings"], arrays))
         state = _decode(document["state"], arrays)
-        for name in estimator._state:
-            setattr(estimator, name, state[name.strip("_")])
+        for key, name in STATES[document["kind"]].items():
+            setattr(estimator, name, state[key])
         estimator._check_state()
         return estimator
 
@@ -86,9 +72,9 @@ def _encode(value: Any, arrays: Arrays) -> Any:
         named = {name: value} if isinstance(value, np.ndarray) else {f"{name}/{k}": a for k, a in pack(value).items()}
         arrays |= named
         return {"array" if isinstance(value, np.ndarray) else "channels": name}
-    if type(value) in _TYPES.values():
-        fields = value.get_params(deep=False) if isinstance(value, BaseEstimator) else vars(value)
-        return {"type": type(value).__name__, "fields": _encode(fields, arrays)["dict"]}
+    if type(value) in _NAMES:
+        fields = {key: getattr(value, name) for key, name in RECORDS[_NAMES[type(value)]].fields.items()}
+        return {"type": _NAMES[type(value)], "fields": _encode(fields, arrays)["dict"]}
     if isinstance(value, dict):
         return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
     if isinstance(value, list | tuple):
@@ -107,7 +93,8 @@ def _decode(value: Any, arrays: Arrays) -> Any:
         case {"channels": name}:
             return unpack(under(name, arrays))
         case {"type": name, "fields": fields}:
-            return _TYPES[name](**_decode({"dict": fields}, arrays))
+            record = RECORDS[name]
+            return record.cls(**{record.fields[key]: _decode(item, arrays) for key, item in fields.items()})
         case {"dict": items}:
             return {key: _decode(item, arrays) for key, item in items.items()}
         case list():
