@@ -14,10 +14,11 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from imkern.models.splits import few_shots
+from imkern.evaluation.splits import few_shots
 
 DEFAULT_FOLDER = Path(os.environ.get("IMKERN_DATA", Path(__file__).parents[2] / "shared" / "data"))
-NEVER_DEVELOPED_ON = {"clutter", "coil100_all_views"}
+# These have no held-out half. The presets were designed on clutter, so it is no test set.
+SCORED_WHOLE = {"clutter", "coil100_all_views"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def read(folder: Path, name: str) -> Pictures:
         names = units = np.array([file.relative_to(folder).as_posix() for file in files])
         labels = np.array([file.parent.name for file in files])
     held_out = np.ones(len(names), bool)
-    if name not in NEVER_DEVELOPED_ON:
+    if name not in SCORED_WHOLE:
         for label in set(labels):
             shuffled = sorted(set(units[labels == label]), key=lambda unit: zlib.crc32(unit.encode()))
             held_out[np.isin(units, shuffled[: len(shuffled) // 2])] = False
@@ -67,9 +68,9 @@ def encrust(
 
 def draw(pictures: Pictures, shots: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """``shots`` training pictures per class, and the held-out pictures of all other groups."""
-    kinds = np.unique(pictures.labels, return_inverse=True)[1]
-    groups = np.arange(len(kinds)) if pictures.groups is None else pictures.groups
-    train, test = few_shots(kinds, groups, shots, np.random.default_rng(seed))
+    codes = np.unique(pictures.labels, return_inverse=True)[1]
+    groups = np.arange(len(codes)) if pictures.groups is None else pictures.groups
+    train, test = few_shots(codes, groups, shots, np.random.default_rng(seed))
     return train, test[pictures.held_out[test]]
 
 

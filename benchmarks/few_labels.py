@@ -19,9 +19,8 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 import imkern
 from imkern import ImageClassifier
-from imkern.features.backbone import DEFAULT_BACKBONE, load_backbone
-from imkern.models.presets import make_recipe
-from imkern.models.reading import Reader
+from imkern.backbones import DEFAULT_BACKBONE, load_backbone
+from imkern.pipeline.presets import make_kernel
 
 SETS = ("clutter", "beans", "neu", "eurosat", "corel1k", "magnetic_tile.csv")
 PRESETS = ("deep", "deep-only", "classic", "fast")
@@ -37,7 +36,7 @@ def probes() -> dict[str, Any]:
 
 
 def embeddings(paths: np.ndarray) -> np.ndarray:
-    channels = Reader(make_recipe("deep").extractors, {}).whole(list(paths), skip=False).channels
+    channels = make_kernel("deep").extraction.describe(list(paths)).channels
     return np.hstack([channels.at("tokens/class_token"), channels.at("tokens/mean_patch")], dtype=np.float64)
 
 

@@ -71,7 +71,7 @@ def model(photos):
 def _light(request, monkeypatch):
     """Only the tests marked deep see that extra, so the others do the same with and without it."""
     if not request.node.get_closest_marker("deep"):
-        monkeypatch.setattr("imkern.features.backbone.find_spec", lambda name: None)
+        monkeypatch.setattr("imkern.backbones.torch_engine.find_spec", lambda name: None)
 
 
 class Ran(NamedTuple):

@@ -102,7 +102,7 @@ def test_a_filled_in_suggestion_trains(run, saved, photos, new):
 
 def test_unlabelled_pictures(run, photos, new):
     run("train", new, "--unlabelled", photos, "-o", "m", *FAST)
-    assert len(imkern.load("m")._names) == 24
+    assert len(imkern.load("m")._trained.names) == 24
 
 
 def test_a_file_keeps_its_own_preset(run, new):

@@ -7,7 +7,8 @@ from scipy import ndimage
 from skimage import data
 
 from imkern import ImageClassifier, ImageIndex, InputError, evaluate, load
-from imkern.features import DeepRegions, backbone
+from imkern.backbones import torch_engine
+from imkern.features import DeepRegions
 from imkern.kernels import Matching, TreeWalk, check_kernel
 
 pytestmark = pytest.mark.deep
@@ -60,7 +61,7 @@ def test_a_local_convolutional_backbone(tmp_path):
         ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])).save_pretrained(
             tmp_path / "net"
         )
-        backbone._locate.cache_clear()
+        torch_engine._locate.cache_clear()
 
     write()
     (tmp_path / "net" / "preprocessor_config.json").write_text('{"size": 64}')

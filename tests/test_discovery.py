@@ -5,7 +5,8 @@ from scipy.spatial.distance import cdist
 from skimage import data
 
 import imkern
-from imkern.models import index, machine, oddness
+from imkern.models import outlier_detection, retrieval
+from imkern.pipeline import extraction, landmarks
 from imkern.structures.channels import Channels
 
 PICTURES, LABELS = scenes(0, 10)
@@ -14,8 +15,8 @@ PICTURES, LABELS = scenes(0, 10)
 @pytest.fixture(params=["exact", "landmarks"])
 def any_scale(request, monkeypatch):
     if request.param == "landmarks":
-        monkeypatch.setattr(machine, "EXACT_LIMIT", 20)
-        monkeypatch.setattr(machine, "N_LANDMARKS", 18)
+        monkeypatch.setattr(landmarks, "EXACT_LIMIT", 20)
+        monkeypatch.setattr(landmarks, "N_LANDMARKS", 18)
 
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*serve as landmarks")
@@ -53,7 +54,7 @@ def test_a_small_defect_counts_against_normal_pictures(monkeypatch, rng):
         return np.mean(scores[10:, None] > scores[:10])
 
     found = area()
-    monkeypatch.setattr(oddness, "WORST_REGION_WEIGHT", 0)
+    monkeypatch.setattr(outlier_detection, "WORST_REGION_WEIGHT", 0)
     assert found > 0.95 and found > area() + 0.1
 
 
@@ -72,7 +73,7 @@ def test_tiny_collections(count):
 
 @pytest.mark.parametrize("shortlist", [300, 5])
 def test_search(monkeypatch, shortlist):
-    monkeypatch.setattr(index, "SHORTLIST", shortlist)
+    monkeypatch.setattr(retrieval, "SHORTLIST", shortlist)
     built, (queries, truth) = imkern.ImageIndex("classic").fit(PICTURES), scenes(1, 2)
     for hits, label in zip(built.search(queries, 1), truth):
         assert LABELS[int(hits.paths[0].split()[1])] == label
@@ -82,12 +83,13 @@ def test_search(monkeypatch, shortlist):
 
 @pytest.mark.parametrize("sample", [128, 8])
 def test_an_update_describes_only_what_is_new(monkeypatch, sample):
-    monkeypatch.setattr(index, "SAMPLE", sample)
-    built, described, describe = imkern.ImageIndex("fast").fit(PICTURES[:25]), [], imkern.models.reading.describe
-    monkeypatch.setattr("imkern.models.reading.describe", lambda p, *a: (described.extend(p), describe(p, *a))[1])
+    monkeypatch.setattr(retrieval, "SAMPLE", sample)
+    built, described, describe = imkern.ImageIndex("fast").fit(PICTURES[:25]), [], extraction.describe
+    monkeypatch.setattr(extraction, "describe", lambda p, *a: (described.extend(p), describe(p, *a))[1])
     assert built.update(PICTURES[2:]).changes_ == {"added": 5, "kept": 23, "dropped": 2} and len(described) == 5
     assert [hits.paths[0] for hits in built.search([PICTURES[2], PICTURES[29]])] == ["picture 0", "picture 27"]
-    assert np.allclose(built._means, built._mean_resemblance(built._pictures), atol=1e-5)
+    held = built._indexed
+    assert np.allclose(held.means, held.kernel(held.sample, held.channels).mean(0), atol=1e-5)
 
 
 def test_a_slice_of_described_pictures_copies_no_vectors(rng):

@@ -2,14 +2,14 @@ import cvxpy
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import shortest_path
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
 from imkern import InputError
 from imkern.kernels import Family, Gaussian, Linear, Matching
-from imkern.learn import Landmarks, LowDensitySeparation, MKLClassifier, RankingSVM, ridge
+from imkern.learn import Landmarks, LowDensitySeparation, MKLClassifier, RankingSVM
 from imkern.learn.density import path_costs
 
 
@@ -111,25 +111,3 @@ def test_ranking(rng):
     assert RankingSVM(Gaussian(sigma=2.0)).fit(X[:40], known).score(X[40:], unseen) > 0.9
     with pytest.raises(InputError, match="index the 60 items"):
         RankingSVM(Linear()).fit(X, [(0, 60)])
-
-
-@pytest.mark.parametrize("classify", [True, False])
-def test_the_presets_learner_turns_noise_down(views, classify):
-    features, y = views
-    grams = np.array([Gaussian(sigma=sigma)(X) for X, sigma in zip(features, (2.0, 2.0, 0.5))])
-    targets = ridge.Targets(np.eye(3)[y] if classify else y[:, None] * 1.0, np.arange(45), np.ones(45, bool))
-    weights = ridge.choose_weights(grams, np.ones(3), targets)[0]
-    assert weights[2] < 0.6 * weights[:2].min() and weights.sum() == pytest.approx(1)
-    single = ridge.Targets(np.eye(3), np.arange(3), np.ones(3, bool))
-    assert np.allclose(ridge.choose_weights(grams[:, :3, :3], np.ones(3), single)[0], 1 / 3)
-
-
-def test_groups_keep_copies_from_raising_the_confidence():
-    X, y = make_blobs(20, centers=[[0], [2]], random_state=0)
-    shots = np.repeat(np.arange(20), 3)
-    points = np.hstack([X, np.eye(20)])[shots]
-    leaky, honest = (
-        ridge.solve(points, ridge.Targets(np.eye(2)[y[shots]], groups, np.ones(60, bool)), 0.1).sharpness
-        for groups in (np.arange(60), shots)
-    )
-    assert leaky > 1.5 * honest

@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 
 from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, InputError, config
 from imkern.mercer import Clip
-from imkern.models import machine
-from imkern.models.presets import KERNEL_NAMES
+from imkern.pipeline import landmarks
+from imkern.pipeline.chosen_terms import KERNEL_NAMES
 
 NEW, TRUTH = scenes(1, 3)
 
@@ -121,11 +121,11 @@ def test_unlabelled_pictures_carry_a_label_along_a_chain(rng):
 
 
 def test_landmarks_take_over_by_themselves(monkeypatch):
-    monkeypatch.setattr(machine, "EXACT_LIMIT", 20)
-    monkeypatch.setattr(machine, "N_LANDMARKS", 9)
+    monkeypatch.setattr(landmarks, "EXACT_LIMIT", 20)
+    monkeypatch.setattr(landmarks, "N_LANDMARKS", 9)
     with pytest.warns(ImkernWarning, match="9 of them serve as landmarks"):
         model = ImageClassifier("classic").fit(*scenes(0, 10))
-    assert len(model._machine.reference) == 9 and model.score(NEW, TRUTH) == 1
+    assert len(model._trained.reference) == 9 and model.score(NEW, TRUTH) == 1
 
 
 def test_work_past_the_budget_is_refused_before_any_picture_is_read():

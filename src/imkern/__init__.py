@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from imkern.evaluation import evaluate
     from imkern.models import (
         ImageClassifier,
         ImageIndex,
         ImageKernel,
         ImageRegressor,
         cluster,
-        evaluate,
         lay_out,
         load,
         outliers,
@@ -42,6 +42,7 @@ _HOMES = {
     "ImkernWarning": "runtime",
     "InputError": "runtime",
     "config": "runtime",
+    "evaluate": "evaluation",
 }
 
 

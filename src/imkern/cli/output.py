@@ -20,7 +20,7 @@ def say(message: str) -> None:
 
 
 def announce(preset: str, kernels: Any = None, backbone: str | None = None) -> None:
-    from imkern.models.presets import resolve
+    from imkern.pipeline.presets import resolve
 
     if preset == "auto" and not kernels and not backbone:
         chosen = resolve(preset)

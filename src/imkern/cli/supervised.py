@@ -16,32 +16,32 @@ from imkern.runtime import require
 
 def _estimator(task: str, preset: str, **settings: Any) -> Any:
     announce(preset, settings["kernels"], settings["backbone"])
-    kind = imkern.ImageRegressor if task == "regression" else imkern.ImageClassifier
-    return kind(preset, **settings, unreadable="skip")
+    cls = imkern.ImageRegressor if task == "regression" else imkern.ImageClassifier
+    return cls(preset, **settings, unreadable="skip")
 
 
-def load_as(path: Path, *kinds: type, wanted: str, preset: str = "auto") -> Any:
+def load_as(path: Path, *accepted: type, wanted: str, preset: str = "auto") -> Any:
     loaded: Any = imkern.load(path)
-    require(isinstance(loaded, kinds), f"{path} holds an {type(loaded).__name__}, but this command needs {wanted}")
+    require(isinstance(loaded, accepted), f"{path} holds an {type(loaded).__name__}, but this command needs {wanted}")
     require(preset in ("auto", loaded.preset, loaded.preset_), f"{path} was made with {loaded.preset_}, not {preset}")
     return loaded
 
 
 def _load_model(path: Path, preset: str) -> Any:
-    kinds = imkern.ImageClassifier, imkern.ImageRegressor
-    return load_as(path, *kinds, wanted="a model from `imkern train`", preset=preset)
+    accepted = imkern.ImageClassifier, imkern.ImageRegressor
+    return load_as(path, *accepted, wanted="a model from `imkern train`", preset=preset)
 
 
 def _inputs(model: Any, places: Sequence[Path]) -> tuple[list[str], Any]:
     """The pictures, and the extra columns if the model has any."""
     from imkern.io.datasets import find_pictures, is_table, read_columns
 
-    kinds = {column.name: column.categories is None for column in model._reader.columns}
-    if not kinds:
+    is_numeric = {name: categories is None for name, categories in model.columns_.items()}
+    if not is_numeric:
         return find_pictures(*places), None
-    needs = f"this model also needs the columns {', '.join(kinds)}: give one CSV table with those and path"
+    needs = f"this model also needs the columns {', '.join(is_numeric)}: give one CSV table with those and path"
     require(len(places) == 1 and is_table(places[0]), needs)
-    return read_columns(places[0], kinds)
+    return read_columns(places[0], is_numeric)
 
 
 @o.computing
@@ -59,10 +59,11 @@ def train(
 ) -> None:
     """Train a model on labelled pictures, and save it."""
     from imkern.io import find_pictures, read_dataset
-    from imkern.models.groups import describe_groups
+    from imkern.pipeline.copies import describe_groups
 
     require(not unlabelled or task == "classification", "--unlabelled works for classification only")
-    found, extra = read_dataset(data, numeric=task == "regression", columns=columns or ()), {}
+    found = read_dataset(data, numeric=task == "regression", columns=columns or ())
+    extra = {}
     if unlabelled:
         labelled = {Path(path).resolve() for path in found.paths}
         pool = {Path(path).resolve(): path for path in found.unlabelled + find_pictures(unlabelled)}
@@ -82,9 +83,10 @@ def train(
 @o.computing
 def predict(model: o.Model, pictures: o.Pictures, output: o.TableOutput = None, preset: o.OwnPreset = "auto") -> None:
     """Predict the label of each picture, and mark those that need a second look."""
-    from imkern.models.estimators import Prediction
+    from imkern.models.supervised import Prediction
 
-    loaded, errors = _load_model(model, preset), {}
+    loaded = _load_model(model, preset)
+    errors = {}
     paths, columns = _inputs(loaded, pictures)
 
     def rows() -> Iterator[tuple[Any, ...]]:
@@ -119,7 +121,7 @@ def evaluate(
 ) -> None:
     """Estimate how well a model would do, beside simple baselines."""
     from imkern.io import read_dataset
-    from imkern.models.groups import describe_groups
+    from imkern.pipeline.copies import describe_groups
 
     found = read_dataset(data, numeric=task == "regression", columns=columns or ())
     model = _estimator(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
@@ -180,12 +182,12 @@ def suggest(
 ) -> None:
     """Pick the pictures to label next, as a table to fill in."""
     from imkern.io import read_dataset
-    from imkern.models.space import named_errors
 
     loaded = load_as(model, imkern.ImageClassifier, wanted="a classifier", preset=preset)
     paths, columns = _inputs(loaded, [folder])
     known = read_dataset(extend, columns=list(columns or ())) if extend else None
-    chosen, errors = loaded._suggest(paths, n, columns)
+    errors: dict[str, str] = {}
+    chosen = loaded.suggest(paths, n, columns=columns, on_unreadable=errors.__setitem__)
     guesses = loaded.predict([paths[i] for i in chosen], columns=columns and {k: v[chosen] for k, v in columns.items()})
     extras = list((columns or {}).values())
     rows = [[paths[i], "", "", guess, *(v[i] for v in extras)] for i, guess in zip(chosen, guesses.tolist())]
@@ -194,4 +196,4 @@ def suggest(
         rows += map(list, zip(known.paths, known.labels, groups, [""] * len(groups), *known.columns.values()))
     header = ["path", "label", "group", "guess", *(columns or ())]
     write_rows(output, header, ([relative_to_table(path, output), *rest] for path, *rest in rows))
-    finish(named_errors(paths, errors))
+    finish(errors)

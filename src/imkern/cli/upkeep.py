@@ -9,7 +9,7 @@ import imkern
 from imkern.cli import options as o
 from imkern.cli.output import plain, print_evaluation, say
 
-SHOTS = 8
+SHOTS = 8  # of the 20 pictures per class, so that most are left to test on
 
 
 @o.computing
@@ -23,8 +23,8 @@ def demo(
     import os
     import tempfile
 
+    from imkern.cli.demo_pictures import write_demo
     from imkern.io import read_dataset
-    from imkern.models.demo import write_demo
     from imkern.report import plot_explanation, write_report
     from imkern.report.figures import save_figure
 
@@ -32,7 +32,8 @@ def demo(
     new = write_demo(folder)
     say(f"Made {folder / 'photos'}: five objects, moved, turned and partly hidden on clutter.")
     say("Training. The first run also compiles the kernels, which takes about half a minute.")
-    found, model = read_dataset(folder / "photos"), imkern.ImageClassifier(preset)
+    found = read_dataset(folder / "photos")
+    model = imkern.ImageClassifier(preset)
     model.fit(found.paths, found.labels).save(folder / "model.imkern")
     outcome = imkern.evaluate(model, found.paths, found.labels, shots=SHOTS, repeats=5, probe=False)
     print_evaluation(outcome.summary)

@@ -1,20 +1,16 @@
-"""What all extractors share: reading, threads, the cache, and naming the pictures that fail."""
+"""What all extractors share."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from imkern.io.decoding import Decoded
-from imkern.io.pictures import Source, WhiteLevels, as_list, fetch, name_of, shrink, to_pixels, white_levels
-from imkern.runtime import InputError, require, warn
-from imkern.runtime.cache import Arrays, code_version, digest
-from imkern.runtime.settings import current
-from imkern.runtime.tasks import Task, run
-from imkern.structures.channels import Channels, join, pack, unpack
+from imkern.features.describing import describe
+from imkern.io.pictures import as_list, name_of, shrink, white_levels
+from imkern.runtime import InputError, require
+from imkern.runtime.fitting import all_or_nothing
+from imkern.structures.channels import join, unpack
 
 
 class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -24,10 +20,36 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
     """
 
     def fit(self, pictures: Any, y: Any = None) -> Self:
+        """Learn the full scale of pictures with more than 8 bits.
+
+        Parameters
+        ----------
+        pictures : sequence of n paths, arrays or PIL images
+            The pictures.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : Extractor
+            Fitted.
+        """
         self._white = white_levels(as_list(pictures))
         return self
 
     def transform(self, pictures: Any) -> Any:
+        """Describe pictures. One that cannot be read raises ``InputError``.
+
+        Parameters
+        ----------
+        pictures : sequence of n paths, arrays or PIL images
+            The pictures.
+
+        Returns
+        -------
+        features : FeatureSets, Graphs or ndarray
+            One item per picture, in order.
+        """
         pictures = as_list(pictures)
         require(pictures, "there are no pictures")
         packs = []
@@ -35,9 +57,24 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
             if isinstance(result, str):
                 raise InputError(f"{name_of(pictures[index], index)}: {result}")
             packs.append(result)
-        return self._public(unpack(join(packs)).named["only"])
+        return unpack(join(packs)).named["only"]
 
+    @all_or_nothing
     def fit_transform(self, pictures: Any, y: Any = None) -> Any:
+        """Fit, and describe the same pictures.
+
+        Parameters
+        ----------
+        pictures : sequence of n paths, arrays or PIL images
+            The pictures.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        features : FeatureSets, Graphs or ndarray
+            One item per picture, in order.
+        """
         pictures = as_list(pictures)  # it may be an iterator
         return self.fit(pictures).transform(pictures)
 
@@ -57,55 +94,6 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         """A structure with one item."""
         raise NotImplementedError
 
-    def _public(self, structure: Any) -> Any:
-        return structure
-
 
 def shrunk(pixels: np.ndarray, size: int) -> np.ndarray:
     return pixels if max(pixels.shape[:2]) <= size else np.asarray(shrink(Image.fromarray(pixels), size))
-
-
-def describe(
-    pictures: Sequence[Any], extractors: Mapping[str, Extractor], white: WhiteLevels
-) -> Iterator[Arrays | str]:
-    """For each picture in turn, its packed channels, or the reason why it cannot be read."""
-    for extractor in extractors.values():
-        extractor._check_settings()
-    identities = (f"{name}={extractor._identity()}" for name, extractor in extractors.items())
-    recipe = digest(code_version("structures", "io", "features"), repr(sorted(white.items())), *identities)
-    compute = partial(_describe_one, extractors, white)
-
-    def task(picture: Any) -> Task:
-        try:
-            source = fetch(picture)  # here and not in the task, since a worker may not see this disk
-        except InputError as error:
-            return Task(_failure, (str(error),))
-        return Task(compute, (source,), digest(recipe, content_digest(source)) if current().cache else None)
-
-    for index, result in enumerate(run(map(task, pictures), len(pictures), "Describing")):
-        if note := str(result.pop("note", "")):
-            warn(f"{name_of(pictures[index], index)}: {note}")
-        yield str(result["error"]) if "error" in result else result
-
-
-def content_digest(source: Source) -> str:
-    if not isinstance(source, Decoded):
-        return digest(source)
-    samples, extras = source.samples, repr(source[1:])
-    if isinstance(samples, np.ndarray):
-        return digest(samples, extras)
-    looks = samples.mode, samples.size, samples.getpalette(None), samples.info.get("transparency")
-    return digest(samples.tobytes(), repr(looks), extras)
-
-
-def _failure(reason: str) -> Arrays:
-    return {"error": np.array(reason)}
-
-
-def _describe_one(extractors: Mapping[str, Extractor], white: WhiteLevels, source: Source) -> Arrays:
-    try:
-        pixels, note = to_pixels(source, white)
-    except InputError as error:
-        return _failure(str(error))
-    channels = Channels({name: extractor._describe(pixels) for name, extractor in extractors.items()})
-    return pack(channels) | {"note": np.array(note)}

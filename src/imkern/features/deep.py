@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from imkern.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
 from imkern.features.adjacency import region_graph
-from imkern.features.backbone import DEFAULT_BACKBONE, Backbone, load_backbone
 from imkern.features.base import Extractor
 from imkern.features.merging import cut, merge_order
 from imkern.features.watershed import boundary_pixels
@@ -13,12 +13,15 @@ from imkern.runtime.errors import require_count
 from imkern.structures import Graphs
 from imkern.structures.channels import Channels
 
+N_EXTREMES = 4  # patches that are averaged at each end, so that no single one decides; set by hand
+
 
 def _graphs(patches: np.ndarray, levels: Sequence[int]) -> list[Graphs]:
     tokens = patches.reshape(-1, patches.shape[2])
     grid = np.arange(len(tokens)).reshape(patches.shape[:2])
     directions = tokens / np.maximum(np.linalg.norm(tokens, axis=1, keepdims=True), 1e-9)
-    order, graphs = merge_order(np.ones(len(tokens)), directions, np.column_stack(boundary_pixels(grid))), []
+    order = merge_order(np.ones(len(tokens)), directions, np.column_stack(boundary_pixels(grid)))
+    graphs = []
     for level in levels:
         regions = cut(order, len(tokens), level)
         members = (regions == np.arange(regions.max() + 1)[:, None]).astype(np.float32)
@@ -31,8 +34,9 @@ def _statistics(layers: Sequence[np.ndarray]) -> np.ndarray:
     summaries = []
     for layer in layers:
         tokens = layer.reshape(-1, layer.shape[2])
-        ranked = np.sort((tokens - tokens.mean(1, keepdims=True)) / (tokens.std(1, keepdims=True) + 1e-6), axis=0)
-        summaries += [ranked[:4].mean(0), ranked[-4:].mean(0), ranked.mean(0), ranked.std(0)]
+        standardised = (tokens - tokens.mean(1, keepdims=True)) / (tokens.std(1, keepdims=True) + 1e-6)
+        ranked = np.sort(standardised, axis=0)
+        summaries += [ranked[:N_EXTREMES].mean(0), ranked[-N_EXTREMES:].mean(0), ranked.mean(0), ranked.std(0)]
     return np.hstack(summaries)
 
 
@@ -55,9 +59,16 @@ class DeepRegions(_Pretrained):
 
     Parameters
     ----------
-    n_regions : the number of regions per picture.
-    backbone : the name of a vision model on the Hugging Face hub, or a local folder, with safetensors weights.
-    revision : a commit of the hub model. By default the one that was downloaded before, or else the latest.
+    n_regions : int, default=16
+        The number of regions per picture.
+    backbone : str or path, default="facebook/dinov2-small"
+        The name of a vision model on the Hugging Face hub, or a local folder, with safetensors weights.
+    revision : str, default=None
+        A commit of the hub model. By default the one that was downloaded before, or else the latest.
+
+    References
+    ----------
+    Oquab et al. (2024). DINOv2: learning robust visual features without supervision. TMLR.
     """
 
     def __init__(self, *, n_regions: int = 16, backbone: str = DEFAULT_BACKBONE, revision: str | None = None) -> None:
@@ -69,7 +80,9 @@ class DeepRegions(_Pretrained):
         require_count("n_regions", self.n_regions)
 
     def _describe(self, pixels: np.ndarray) -> Graphs:
-        return _graphs(self._backbone().tokens(pixels).patches, [self.n_regions])[0]
+        backbone = self._backbone()
+        (patches,) = backbone.tokens(pixels, [backbone.depth]).grids
+        return _graphs(patches, [self.n_regions])[0]
 
 
 class DeepLevels(_Pretrained):
@@ -87,7 +100,9 @@ class DeepLevels(_Pretrained):
             require_count("a level", level)
 
     def _describe(self, pixels: np.ndarray) -> Channels:
-        summary, patches, middle = self._backbone().tokens(pixels)
+        backbone = self._backbone()
+        depth = backbone.depth
+        summary, (*middle, patches) = backbone.tokens(pixels, [depth // 2, 3 * depth // 4, depth])
         vectors = {"class_token": summary, "mean_patch": patches.mean((0, 1)), "middle": _statistics(middle)}
         graphs = dict(zip(map(str, self.levels), _graphs(patches, self.levels)))
         return Channels(graphs | {name: vector[None].astype(np.float32) for name, vector in vectors.items()})

@@ -8,14 +8,14 @@ from typing import Any
 import joblib
 import numpy as np
 
-from imkern.runtime import require
+from imkern.runtime import InputError
 from imkern.runtime.cache import Arrays, code_version, digest
 from imkern.runtime.settings import current
 from imkern.runtime.tasks import Task, run, stage
 from imkern.structures import FeatureSets, Graphs
 from imkern.structures.channels import pack
 
-# Large tiles save overhead, but one must take well under a second, so that Ctrl-C is answered soon.
+# Large tiles save overhead, but one must take well under a second, so that Ctrl-C is answered soon. Set by hand.
 FEWEST_PARTS, MOST_PARTS, MOST_ITEMS = 2000, 5000, 256  # per block
 ENOUGH_BLOCKS = 6  # to keep the threads evenly busy
 LONG_WORK = 2e8  # pairs of parts; from here on, tiles are worth keeping on disk
@@ -58,9 +58,9 @@ def _tile(members: Sequence[Any], a: Any, b: Any) -> Arrays:
     values = members[0]._block_all(members, a, a if b is None else b)
     if b is None:  # only the upper triangle need have been computed
         values = np.where(np.tri(values.shape[1], k=-1, dtype=bool), values.transpose(0, 2, 1), values)
-    require(
-        np.isfinite(values).all(), f"{members[0]!r} gave values that are not finite; normalise it or scale the data"
-    )
+    for member, finite in zip(members, np.isfinite(values).all((1, 2))):
+        if not finite:
+            raise InputError(f"{member!r} gave values that are not finite; normalise it or scale the data")
     return {"values": values}
 
 

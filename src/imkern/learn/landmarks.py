@@ -8,15 +8,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Kernel
 from imkern.mercer.diagnosis import TOLERANCE
+from imkern.runtime import require
 from imkern.runtime.errors import require_count
+from imkern.runtime.fitting import all_or_nothing
+
+# In an indefinite matrix, eigenvalues near zero are crossings, and dividing by them would blow up noise.
+# These guards against that were set by hand.
+CROSSING = 0.01  # an eigenvalue under this share of the most negative one
+WIDEST_SPREAD = 3.0  # along one axis, of other items over that of the landmarks
+N_PROBES = 200  # other items on which that spread is measured
 
 
 def nystrom_axes(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A map from rows of values against the landmarks to coordinates, and the sign of each coordinate."""
-    values, vectors = np.linalg.eigh(gram)
-    # In an indefinite matrix, eigenvalues near zero are crossings, and dividing by them would blow up noise.
-    kept = np.abs(values) > max(TOLERANCE * np.abs(values).max(), -values[0] / 100, 1e-300)
-    return vectors[:, kept] / np.sqrt(np.abs(values[kept])), np.sign(values[kept])
+    eigenvalues, eigenvectors = np.linalg.eigh(gram)
+    sizes = np.abs(eigenvalues)
+    kept = sizes > max(TOLERANCE * sizes.max(), -eigenvalues[0] * CROSSING, 1e-300)
+    return eigenvectors[:, kept] / np.sqrt(sizes[kept]), np.sign(eigenvalues[kept])
 
 
 class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -24,6 +32,28 @@ class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
 
     Unlike scikit-learn's ``Nystroem`` it takes structures, and indefinite kernels: a linear model on Z
     then learns with the flipped spectrum.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel to approximate.
+    n_landmarks : int, default=1000
+        The most items to compare with.
+    random_state : int, default=0
+        Decides which items those are.
+
+    Attributes
+    ----------
+    landmarks_ : collection
+        The chosen items.
+    axes_ : ndarray of shape (n_landmarks, n_dimensions)
+        Z is the kernel values against the landmarks, times these.
+    signs_ : ndarray of shape (n_dimensions,)
+        −1 for each coordinate that stands for a negative eigenvalue, and else 1.
+
+    References
+    ----------
+    Williams and Seeger (2001). Using the Nyström method to speed up kernel machines. NIPS 13.
     """
 
     def __init__(self, kernel: Kernel, *, n_landmarks: int = 1000, random_state: int = 0) -> None:
@@ -31,21 +61,54 @@ class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Draw the landmarks, and find their axes.
+
+        Parameters
+        ----------
+        X : collection of n structures
+            What the kernel takes.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        self : Landmarks
+            Fitted.
+        """
+        require(isinstance(self.kernel, Kernel), f"kernel must be a kernel object of imkern, not {self.kernel!r}")
         require_count("n_landmarks", self.n_landmarks)
         X = self.kernel._accept(X)
-        chosen, others = np.split(np.random.default_rng(self.random_state).permutation(len(X)), [self.n_landmarks])
+        shuffled = np.random.default_rng(self.random_state).permutation(len(X))
+        chosen, others = np.split(shuffled, [self.n_landmarks])
         self.landmarks_ = X[np.sort(chosen)]
         gram = self.kernel(self.landmarks_)
-        self.axes_, self.signs_ = nystrom_axes(gram)
+        axes, signs = nystrom_axes(gram)
         if len(others) and not self.kernel.positive_semidefinite:
-            # An axis along which other items spread far wider than the landmarks would blow up noise too.
-            theirs, own = (
-                ((rows @ self.axes_) ** 2).mean(0) for rows in (self.kernel(X[others[:200]], self.landmarks_), gram)
-            )
-            self.axes_, self.signs_ = self.axes_[:, theirs < 9 * own], self.signs_[theirs < 9 * own]
+            rows = self.kernel(X[others[:N_PROBES]], self.landmarks_)
+            steady = _spread(rows @ axes) < WIDEST_SPREAD * _spread(gram @ axes)
+            axes, signs = axes[:, steady], signs[steady]
+        self.axes_ = axes
+        self.signs_ = signs
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """Place items.
+
+        Parameters
+        ----------
+        X : collection of m structures
+            What the kernel takes.
+
+        Returns
+        -------
+        Z : ndarray of shape (m, n_dimensions)
+            Their coordinates.
+        """
         check_is_fitted(self)
         return self.kernel(X, self.landmarks_) @ self.axes_
+
+
+def _spread(coordinates: np.ndarray) -> np.ndarray:
+    return np.sqrt((coordinates**2).mean(0))

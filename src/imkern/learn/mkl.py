@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from imkern.kernels import Family
 from imkern.runtime import require
 from imkern.runtime.errors import require_count, require_number
+from imkern.runtime.fitting import all_or_nothing
+from imkern.structures.labels import as_labels, encode_classes
 
 MAX_SOLVER_STEPS = 2_000_000  # so that an indefinite matrix cannot hang libsvm
 
@@ -38,18 +40,42 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    family : the kernels. Then ``X`` holds structures, and prediction computes only the kernels with weight.
-        Without it, ``X`` is an ``(n, n, k)`` stack to fit, which may be a memory map, and ``(m, n, k)`` to predict.
-    names : the names of a stack's kernels.
-    p : 1 selects few kernels, as in the paper. Larger values spread the weight.
-    C : the SVMs' penalty.
-    tol : stop when the duality gap is this share of the objective.
-    max_iter : the most times that the SVMs are solved.
+    family : Family, default=None
+        The kernels. Then ``X`` holds structures, and prediction computes only the kernels with weight.
+        Without it, ``X`` is a stack of kernel values against the training items, which may be a memory map.
+    names : sequence of k str, default=None
+        The names of a stack's kernels. By default their numbers.
+    p : float, default=1.0
+        1 selects few kernels, as in Harchaoui and Bach. Larger values spread the weight.
+    C : float, default=1.0
+        The SVMs' penalty.
+    tol : float, default=1e-3
+        Stop when the duality gap is this share of the objective.
+    max_iter : int, default=200
+        The most times that the SVMs are solved.
 
     Attributes
     ----------
-    weights_ : η by name.
-    objective_, duality_gap_, n_iter_ : where the solver stopped.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    weights_ : dict of str to float
+        η by name.
+    dual_coef_ : ndarray of shape (n, n_svms)
+        The signed dual coefficients. Two classes need one SVM, and more need one each.
+    intercept_ : ndarray of shape (n_svms,)
+        The SVMs' biases.
+    objective_ : float
+        The objective where the solver stopped.
+    duality_gap_ : float
+        The gap there, as a share of the objective.
+    n_iter_ : int
+        How often the SVMs were solved.
+
+    References
+    ----------
+    Rakotomamonjy, Bach, Canu and Grandvalet (2008). SimpleMKL. Journal of Machine Learning Research 9.
+
+    Kloft, Brefeld, Sonnenburg and Zien (2011). Lp-norm multiple kernel learning. The same journal, 12.
     """
 
     def __init__(
@@ -69,13 +95,29 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
         self.tol = tol
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn the weights and the SVMs.
+
+        Parameters
+        ----------
+        X : collection of n structures, or array-like of shape (n, n, k)
+            The items, or their stack of Gram matrices.
+        y : array-like of shape (n,)
+            The labels.
+
+        Returns
+        -------
+        self : MKLClassifier
+            Fitted.
+        """
+        require(self.family is None or isinstance(self.family, Family), f"family must be a Family, not {self.family!r}")
         for name in ("p", "C", "tol"):
             require_number(name, getattr(self, name))
         require(self.p >= 1, f"p must be at least 1, not {self.p}")
         require_count("max_iter", self.max_iter)
         stack = np.asarray(X) if self.family is None else self.family(X)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, codes = encode_classes(as_labels(y, len(y)))
         n = len(codes)
         require(stack.ndim == 3 and stack.shape[:2] == (n, n), f"expected a ({n}, {n}, k) stack, not {stack.shape}")
         require(len(self.classes_) > 1, "there is only one class")
@@ -94,6 +136,18 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """Score each class against the rest.
+
+        Parameters
+        ----------
+        X : collection of m structures, or array-like of shape (m, n, k)
+            The items, or their kernel values against the training items.
+
+        Returns
+        -------
+        scores : ndarray of shape (m, n_classes) or (m,)
+            With two classes, only the second's.
+        """
         check_is_fitted(self)
         weights = np.array(list(self.weights_.values()))
         if self.family is None:
@@ -106,6 +160,18 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the class with the highest score.
+
+        Parameters
+        ----------
+        X : collection of m structures, or array-like of shape (m, n, k)
+            The items, or their kernel values against the training items.
+
+        Returns
+        -------
+        labels : ndarray of shape (m,)
+            Each one of ``classes_``.
+        """
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
@@ -116,20 +182,26 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
 
     def _optimise(self, stack: np.ndarray, signs: np.ndarray) -> _Solution:
         """The SVMs' optimum is convex and smooth in η, so a quasi-Newton method finds its minimum on the ball."""
-        k, p, self.n_iter_ = stack.shape[2], self.p, 0
-        best: list[_Solution] = []
+        k, p = stack.shape[2], self.p
+        self.n_iter_ = 0
+        first: Any = None  # its objective is the unit, so that the solver's tolerances fit
+        best: Any = None
+
+        def rank(solution: _Solution) -> tuple[bool, float]:
+            return solution.gap > self.tol, solution.objective
 
         def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            nonlocal first, best
             weights = np.where(weights > 1e-9, weights, 0)
             length = np.linalg.norm(weights, p)
             found = self._solve(stack, signs, weights / length)
             self.n_iter_ += 1
-            best[:] = best[:1] or [found]
-            best[1:] = [min([*best[1:], found], key=lambda solution: (solution.gap > self.tol, solution.objective))]
+            first = first or found
+            best = min(best or found, found, key=rank)
             if found.gap <= self.tol or self.n_iter_ >= self.max_iter:
                 raise _Finished
             outward = found.weights ** (p - 1) * (found.norms @ found.weights)
-            return found.objective / best[0].objective, (outward - found.norms) / length / best[0].objective
+            return found.objective / first.objective, (outward - found.norms) / length / first.objective
 
         sphere = {"type": "eq", "fun": lambda w: np.sum(np.abs(w) ** p) - 1, "jac": lambda w: p * np.abs(w) ** (p - 1)}
         start, options = np.full(k, k ** (-1 / p)), {"ftol": 1e-14, "maxiter": self.max_iter}
@@ -138,17 +210,20 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
                 minimize(
                     objective, start, jac=True, method="SLSQP", bounds=[(0, 1)] * k, constraints=sphere, options=options
                 )
-                start = best[-1].weights
+                start = best.weights
         except _Finished:
-            return best[-1]
+            return best
 
     def _solve(self, stack: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> _Solution:
-        gram, coefficients, intercepts = _combined(stack, weights), np.zeros(signs.shape), np.zeros(signs.shape[1])
+        gram = _combined(stack, weights)
+        coefficients = np.zeros(signs.shape)
+        intercepts = np.zeros(signs.shape[1])
         require(np.isfinite(gram).all(), "the stack holds NaN or infinity")
-        for c, column in enumerate(signs.T):
-            machine = SVC(kernel="precomputed", C=self.C, tol=min(1e-3, self.tol / 100), max_iter=MAX_SOLVER_STEPS)
-            machine.fit(gram, column)
-            coefficients[machine.support_, c], intercepts[c] = machine.dual_coef_[0], machine.intercept_[0]
+        for c, own_signs in enumerate(signs.T):
+            svm = SVC(kernel="precomputed", C=self.C, tol=min(1e-3, self.tol / 100), max_iter=MAX_SOLVER_STEPS)
+            svm.fit(gram, own_signs)
+            coefficients[svm.support_, c] = svm.dual_coef_[0]
+            intercepts[c] = svm.intercept_[0]
         pairs = coefficients @ coefficients.T
         norms = np.array([np.einsum("ij,ij->", stack[:, :, k], pairs) for k in range(len(weights))]) / 2
         objective = float(np.abs(coefficients).sum() - norms @ weights)

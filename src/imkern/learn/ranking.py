@@ -9,15 +9,34 @@ from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Kernel
 from imkern.learn.landmarks import nystrom_axes
+from imkern.learn.precomputed import is_precomputed
 from imkern.mercer.diagnosis import as_gram
 from imkern.runtime import require
+from imkern.runtime.errors import require_number
+from imkern.runtime.fitting import all_or_nothing
 
 
 class RankingSVM(BaseEstimator):
     """A score f that puts the preferred item of each pair at least 1 above the other, as far as C allows.
 
-    ``kernel`` is any imkern kernel, or ``"precomputed"``.
+    Parameters
+    ----------
+    kernel : Kernel or "precomputed", default="precomputed"
+        With a kernel, ``X`` holds structures; otherwise it holds kernel values against the training items.
+    C : float, default=10.0
+        The penalty on each pair's squared hinge loss.
 
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n,)
+        f(x) is the kernel values of x against the training items, times these.
+
+    References
+    ----------
+    Joachims (2002). Optimizing search engines using clickthrough data. KDD.
+
+    Examples
+    --------
     >>> from imkern.kernels import Linear
     >>> ranker = RankingSVM(Linear()).fit([[0.0], [1.0], [2.0]], [(1, 0), (2, 1)])
     >>> ranker.predict([[5.0], [-1.0], [3.0]]).argsort().tolist()
@@ -25,32 +44,74 @@ class RankingSVM(BaseEstimator):
     """
 
     def __init__(self, kernel: Kernel | str = "precomputed", *, C: float = 10.0) -> None:
-        self.kernel = kernel
+        self.kernel: Any = kernel
         self.C = C
 
+    @all_or_nothing
     def fit(self, X: Any, pairs: Any) -> Self:
-        """``pairs`` has rows of (preferred, other), as indices into ``X``."""
-        gram = as_gram(X if isinstance(self.kernel, str) else self.kernel(X))
-        better, worse = _as_pairs(pairs, len(gram)).T
-        axes = nystrom_axes(gram)[0]
-        points = gram @ axes
-        gaps = points[better] - points[worse]
+        """Learn the score.
+
+        Parameters
+        ----------
+        X : collection of n structures, or array-like of shape (n, n)
+            The items, or their Gram matrix.
+        pairs : array-like of int, of shape (n_pairs, 2)
+            Rows of (preferred, other), as indices into ``X``.
+
+        Returns
+        -------
+        self : RankingSVM
+            Fitted.
+        """
+        require_number("C", self.C)
+        precomputed = is_precomputed(self.kernel)
+        gram = as_gram(X if precomputed else self.kernel(X))
+        preferred, other = _as_pairs(pairs, len(gram)).T
+        axes, _ = nystrom_axes(gram)
+        coordinates = gram @ axes
+        differences = coordinates[preferred] - coordinates[other]
         # Each pair is given both ways round at half the penalty, since the solver needs two classes.
-        machine = LinearSVC(C=self.C / 2, fit_intercept=False, dual=False)
-        machine.fit(np.vstack([gaps, -gaps]), np.repeat([1, -1], len(gaps)))
-        self.dual_coef_, self._train = axes @ machine.coef_[0], None if isinstance(self.kernel, str) else X
+        svm = LinearSVC(C=self.C / 2, fit_intercept=False, dual=False)
+        svm.fit(np.vstack([differences, -differences]), np.repeat([1, -1], len(differences)))
+        self.dual_coef_ = axes @ svm.coef_[0]
+        self._train = None if precomputed else X
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The score of each item; higher is preferred."""
+        """Score items.
+
+        Parameters
+        ----------
+        X : collection of m structures, or array-like of shape (m, n)
+            The items, or their kernel values against the training items.
+
+        Returns
+        -------
+        scores : ndarray of shape (m,)
+            Higher is preferred.
+        """
         check_is_fitted(self)
-        return (np.asarray(X) if isinstance(self.kernel, str) else self.kernel(X, self._train)) @ self.dual_coef_
+        rows = np.asarray(X) if is_precomputed(self.kernel) else self.kernel(X, self._train)
+        return rows @ self.dual_coef_
 
     def score(self, X: Any, pairs: Any) -> float:
-        """The share of pairs that are put in the right order."""
+        """Test the order of pairs.
+
+        Parameters
+        ----------
+        X : collection of m structures, or array-like of shape (m, n)
+            The items, or their kernel values against the training items.
+        pairs : array-like of int, of shape (n_pairs, 2)
+            Rows of (preferred, other), as indices into ``X``.
+
+        Returns
+        -------
+        share : float
+            Of the pairs that are put in the right order.
+        """
         scores = self.predict(X)
-        better, worse = _as_pairs(pairs, len(scores)).T
-        return float(np.mean(scores[better] > scores[worse]))
+        preferred, other = _as_pairs(pairs, len(scores)).T
+        return float(np.mean(scores[preferred] > scores[other]))
 
 
 def _as_pairs(pairs: Any, n: int) -> np.ndarray:

@@ -1,11 +1,15 @@
-"""Presets, the estimators on pictures, and their evaluation. Use them from the top of the package."""
+"""The things that a user makes from pictures. Use them from the top of the package."""
 
-from imkern.models.discovery import cluster, lay_out
-from imkern.models.estimators import ImageClassifier, ImageRegressor
-from imkern.models.evaluation import evaluate
+from typing import Any
+
+from imkern.models import former_paths
+from imkern.models.classifier import ImageClassifier
+from imkern.models.clusters import cluster
+from imkern.models.image_kernel import ImageKernel
 from imkern.models.index import ImageIndex
-from imkern.models.kernel import ImageKernel
-from imkern.models.oddness import outliers
+from imkern.models.layout import lay_out
+from imkern.models.outlier_detection import outliers
+from imkern.models.regressor import ImageRegressor
 from imkern.models.storage import load
 
 __all__ = [
@@ -19,3 +23,9 @@ __all__ = [
     "load",
     "outliers",
 ]
+
+globals().update(former_paths.register())
+
+
+def __getattr__(name: str) -> Any:
+    return former_paths.look_up(__name__, name)

@@ -1,98 +1,136 @@
 """A decision value, split over the parts of the picture by the kernels' own sums."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from imkern.features.adjacency import MAP_SIDE
-from imkern.features.likeness import open_thumbnail
-from imkern.models.machine import Machine
-from imkern.models.terms import stack
+from imkern.features.fingerprints import open_thumbnail
+from imkern.models.training import TrainedModel
+from imkern.pipeline.channels import THUMBNAILS
+from imkern.pipeline.terms import Term
 from imkern.structures import Graphs
 from imkern.structures.channels import Channels
 
+# These shape only the drawing, and were set by eye. Lengths are shares of the picture's side.
 N_WITNESSES, N_LINKS = 3, 4
-POINT_RADIUS = 0.025  # of the blob over which a point's contribution is drawn, as a share of the picture
+POINT_RADIUS = 0.025  # of the blob over which a point's contribution is drawn
+LINK_SPACING = 0.08
+WEAKEST_LINK = 0.2  # as a share of the strongest
 
 
 @dataclass(frozen=True, kw_only=True)
 class Witness:
-    """A training picture that spoke for the decision."""
+    """A labelled training picture that spoke for the decision.
+
+    Attributes
+    ----------
+    name : str
+        Its path, or else its position.
+    thumbnail : ndarray of shape (height, width, 3)
+        Its pixels, at most 160 a side.
+    contribution : float
+        What it added to the decision value by being more alike than the other training pictures.
+    links : ndarray of shape (n_links, 4)
+        Matched parts, the strongest first: x and y in the explained picture, then in this one, as shares of the sides.
+    """
 
     name: str
     thumbnail: np.ndarray = field(repr=False)
     contribution: float
-    links: np.ndarray = field(repr=False)  # rows of x, y in the picture and x, y here, as shares; strongest first
+    links: np.ndarray = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
-    """``value`` is ``heat.sum() + whole_picture + bias``. Draw it with ``imkern.report.plot_explanation``."""
+    """Why a picture scores as it does. Draw it with :func:`imkern.report.plot_explanation`.
+
+    Attributes
+    ----------
+    label : object
+        The class that is explained, or the predicted number.
+    value : float
+        The decision value, which is ``heat.sum() + whole_picture + bias``.
+    bias : float
+        The part of it that every picture gets.
+    whole_picture : float
+        The part from the kernels that do not split over parts.
+    contributions : dict of str to ndarray
+        Per kernel, one number for each point or region.
+    heat : ndarray of shape (64, 64)
+        All of those, on a grid stretched over the picture.
+    picture : ndarray of shape (height, width, 3)
+        The picture as the model read it.
+    witnesses : list of Witness
+        The training pictures that spoke most for the decision.
+    """
 
     label: Any
     value: float
     bias: float
-    whole_picture: float  # from the kernels that have no parts
-    contributions: dict[str, np.ndarray] = field(repr=False)  # per kernel, one number for each point or region
-    heat: np.ndarray = field(repr=False)  # all of those, on a grid stretched over the picture
+    whole_picture: float
+    contributions: dict[str, np.ndarray] = field(repr=False)
+    heat: np.ndarray = field(repr=False)
     picture: np.ndarray = field(repr=False)
     witnesses: list[Witness]
 
 
+class _Link(NamedTuple):
+    strength: float
+    here: np.ndarray
+    there: np.ndarray
+
+
 def footprints(structure: Any) -> np.ndarray:
     """``(parts, side, side)``: where each part of a single picture lies. Each sums to one."""
+    n_parts = structure.sizes[0]
+    masks = np.zeros((n_parts, MAP_SIDE, MAP_SIDE))
     if isinstance(structure, Graphs):
-        masks = (structure.region_map(0) == np.arange(structure.sizes[0])[:, None, None]).astype(np.float64)
-    else:
-        masks = np.zeros((structure.sizes[0], MAP_SIDE, MAP_SIDE))
+        masks[:] = structure.region_map(0) == np.arange(n_parts)[:, None, None]
     # A point, or a region too small for the grid, is a blob.
-    small, grid = ~masks.any((1, 2)), (np.arange(MAP_SIDE) + 0.5) / MAP_SIDE
-    x, y = np.exp(-(((structure.positions(0)[small].T[:, :, None] - grid) / POINT_RADIUS) ** 2) / 2)
-    masks[small] = y[:, :, None] * x[:, None, :]
+    is_blob = ~masks.any((1, 2))
+    grid = (np.arange(MAP_SIDE) + 0.5) / MAP_SIDE
+    offsets = structure.positions(0)[is_blob].T[:, :, None] - grid
+    along_x, along_y = np.exp(-((offsets / POINT_RADIUS) ** 2) / 2)
+    masks[is_blob] = along_y[:, :, None] * along_x[:, None, :]
     return masks / masks.sum((1, 2), keepdims=True)
 
 
-def explain(
-    machine: Machine, names: Sequence[str], query: Channels, column: int, label: Any, pixels: Any
-) -> Explanation:
-    reference, coefficients = machine.reference, machine.coefficients[:, :, column]
-    shares = stack(machine.terms, query, reference)[:, 0]
-    # Each term's coefficients sum to zero, so a picture speaks only by being more alike than the others.
-    support = (coefficients * (shares - shares.mean(1, keepdims=True))).sum(0)
-    speaks_for = np.flatnonzero((coefficients.sum(0) > 0) & (support > 0))
-    deciding = speaks_for[np.argsort(-support[speaks_for], kind="stable")[:N_WITNESSES]]
+def explain(model: TrainedModel, query: Channels, pixels: np.ndarray, *, output: int, label: Any = None) -> Explanation:
+    """Explain one ``output`` of the decision function. Without a ``label``, its value stands for one."""
+    coefficients = model.decision.coefficients[:, :, output]  # (terms, reference)
+    values = model.kernel.stack(query, model.reference)[:, 0]
+    support = _strongest_support(coefficients, values, model.labelled)
 
-    heat, contributions = np.zeros((MAP_SIDE, MAP_SIDE)), {}
-    links: dict[int, list[Any]] = {j: [] for j in deciding}
-    for term, weights in zip(machine.terms, coefficients):
-        try:
-            parts = term.kernel.parts(term.structure(query), term.structure(reference))
-        except NotImplementedError:
+    heat = np.zeros((MAP_SIDE, MAP_SIDE))
+    whole_picture = 0.0
+    contributions = {}
+    links: dict[int, list[_Link]] = {j: [] for j in support}
+    for term, own_coefficients, own_values in zip(model.kernel.terms, coefficients, values):
+        parts = _parts(term, query, model.reference)
+        by_part = own_coefficients @ np.array([pairs.sum(1) for pairs in parts]) if parts else np.zeros(0)
+        if not by_part.any():  # also for a picture without points or walks, which still scores 1 with its like
+            whole_picture += float(own_coefficients @ own_values)
             continue
-        here, there = query.at(term.channel), reference.at(term.channel)
-        own = weights @ np.array([part.sum(1) for part in parts])
-        if not own.any():  # a picture without points or walks still scores 1 with its like
-            continue
-        contributions[term.name] = own
-        heat += np.tensordot(own, footprints(here), 1)
-        for j in (j for j in deciding if parts[j].size):
-            strengths = np.maximum(own, 0) * parts[j].max(1) / np.maximum(parts[j].sum(1), 1e-30)
-            links[j] += zip(strengths, here.positions(0), there.positions(j)[parts[j].argmax(1)])
+        here, there = term.channel.of(query), term.channel.of(model.reference)
+        contributions[term.name] = by_part
+        heat += np.tensordot(by_part, footprints(here), 1)
+        for j in support:
+            links[j] += _links(parts[j], by_part, here.positions(0), there.positions(j))
 
-    total, bias = float((coefficients * shares).sum()), float(machine.intercept[column])
-    thumbnails = reference.at("likeness/thumbnail")
+    thumbnails = THUMBNAILS.of(model.reference)
     witnesses = [
-        Witness(name=names[j], thumbnail=open_thumbnail(thumbnails[j]), contribution=support[j], links=_apart(links[j]))
-        for j in deciding
+        Witness(name=model.names[j], thumbnail=open_thumbnail(thumbnails[j]), contribution=own, links=_apart(links[j]))
+        for j, own in support.items()
     ]
-    unsplit = [k for k, term in enumerate(machine.terms) if term.name not in contributions]
+    bias = float(model.decision.intercept[output])
+    value = float((coefficients * values).sum()) + bias
     return Explanation(
-        label=label,
-        value=total + bias,
+        label=value if label is None else label,
+        value=value,
         bias=bias,
-        whole_picture=float((coefficients * shares)[unsplit].sum()),
+        whole_picture=whole_picture,
         contributions=contributions,
         heat=heat,
         picture=pixels,
@@ -100,11 +138,38 @@ def explain(
     )
 
 
-def _apart(links: list[Any]) -> np.ndarray:
+def _strongest_support(coefficients: np.ndarray, values: np.ndarray, labelled: np.ndarray) -> dict[int, float]:
+    """The labelled reference pictures that add most, and what each adds."""
+    # Each term's coefficients sum to zero, so a picture speaks only by being more alike than the others.
+    support = (coefficients * (values - values.mean(1, keepdims=True))).sum(0)
+    speaks_for = (coefficients.sum(0) > 0) & (support > 0)
+    candidates = labelled[speaks_for[labelled]]
+    strongest = candidates[np.argsort(-support[candidates], kind="stable")[:N_WITNESSES]]
+    return dict(zip(strongest.tolist(), support[strongest].tolist()))
+
+
+def _parts(term: Term, query: Channels, reference: Channels) -> list[np.ndarray]:
+    """Per reference picture, what each pair of parts adds to the term's value; nothing if it does not split."""
+    try:
+        return term.parts(query, reference) if term.has_parts else []
+    except NotImplementedError:
+        return []
+
+
+def _links(pairs: np.ndarray, by_part: np.ndarray, here: np.ndarray, there: np.ndarray) -> list[_Link]:
+    """From each part to its best partner. It is strong if the part speaks for the class, and has that one partner."""
+    if not pairs.size:
+        return []
+    best_share = pairs.max(1) / np.maximum(pairs.sum(1), 1e-30)
+    return list(map(_Link, np.maximum(by_part, 0) * best_share, here, there[pairs.argmax(1)]))
+
+
+def _apart(links: list[_Link]) -> np.ndarray:
     """The strongest links that start at different places."""
-    kept: list[Any] = []
-    ranked = sorted(links, key=lambda link: -link[0])
-    for strength, here, there in ranked:
-        if strength > 0.2 * ranked[0][0] and all(np.hypot(*(here - other[:2])) > 0.08 for other in kept):
-            kept.append(np.concatenate([here, there]))
-    return np.reshape(kept[:N_LINKS], (-1, 4))
+    ranked = sorted(links, key=lambda link: -link.strength)
+    kept: list[_Link] = []
+    for link in ranked:
+        is_apart = all(np.hypot(*(link.here - other.here)) > LINK_SPACING for other in kept)
+        if is_apart and link.strength > WEAKEST_LINK * ranked[0].strength:
+            kept.append(link)
+    return np.reshape([(*link.here, *link.there) for link in kept[:N_LINKS]], (-1, 4))

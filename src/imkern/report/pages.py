@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from imkern.models.discovery import Layout
-from imkern.models.evaluation import Evaluation
+from imkern.evaluation import Evaluation
+from imkern.evaluation.mistakes import Mistake
+from imkern.models.layout import Layout
 from imkern.report.figures import rendered
 from imkern.report.pictures import plot_explanation
 from imkern.runtime.files import PathLike, replacing, require_writable
 
-N_MISTAKES, N_SUSPECTS = 6, 24
+N_MISTAKES, N_SUSPECTS = 6, 24  # a few screenfuls
 
 
 def _write(path: PathLike, template: str, **context: Any) -> None:
@@ -25,17 +26,45 @@ def _write(path: PathLike, template: str, **context: Any) -> None:
 
 
 def write_report(evaluation: Evaluation, path: PathLike) -> None:
-    """The verdict, baselines, confusions, kernels, suspect labels, and the worst mistakes explained."""
+    """Write a page with the verdict, baselines, confusions, kernels, suspect labels and the worst mistakes.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From :func:`imkern.evaluate`.
+    path : str or path
+        The HTML file to write. It needs no other file.
+
+    See Also
+    --------
+    plot_explanation : Draws each mistake.
+    """
     summary, mistakes = evaluation.summary, evaluation._mistakes
-    thumbnails = evaluation._channels.at("likeness/thumbnail")
-    by_name = {mistake.name: thumbnails[mistake.picture] for mistake in mistakes}
-    suspects = [(entry, by_name[entry["path"]]) for entry in summary.get("suspect_labels", [])[:N_SUSPECTS]]
-    explained = [(m, rendered(plot_explanation(evaluation._explain(m)), "jpeg")) for m in mistakes[:N_MISTAKES]]
-    _write(path, "report.html", s=summary, classify="accuracy" in summary, suspects=suspects, mistakes=explained)
+    thumbnails = {mistake.name: mistake.thumbnail for mistake in mistakes}
+    suspects = [(entry, thumbnails[entry["path"]]) for entry in summary.get("suspect_labels", [])[:N_SUSPECTS]]
+    drawn = [(mistake, _drawn(mistake)) for mistake in mistakes[:N_MISTAKES]]
+    _write(path, "report.html", s=summary, classify="accuracy" in summary, suspects=suspects, mistakes=drawn)
+
+
+def _drawn(mistake: Mistake) -> bytes:
+    why = mistake.explain()
+    return rendered(plot_explanation(why), "jpeg") if why else mistake.thumbnail
 
 
 def write_map(layout: Layout, path: PathLike) -> None:
-    """The thumbnails at their places, with zoom and hover."""
+    """Write a page with the thumbnails at their places, with zoom and hover.
+
+    Parameters
+    ----------
+    layout : Layout
+        From :func:`imkern.lay_out`.
+    path : str or path
+        The HTML file to write. It needs no other file.
+
+    See Also
+    --------
+    imkern.cluster : Groups the same coordinates.
+    """
     shown = np.flatnonzero(~np.isnan(layout.points[:, 0]))
     points = layout.points[shown] - layout.points[shown].min(0)
     spans = points.max(0)

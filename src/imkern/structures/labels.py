@@ -16,15 +16,15 @@ def is_missing(value: Any) -> bool:
 
 
 def as_cells(values: Any, n: int, what: str) -> np.ndarray:
-    """``(n,)`` objects. A plain array would turn a NaN among texts into the text "nan"."""
-    cells = np.asarray(values, object)
+    """An ``(n,)`` array. A list becomes objects, since NumPy would turn a NaN among texts into the text "nan"."""
+    cells = np.asarray(values) if hasattr(values, "dtype") else np.asarray(values, object)
     require(cells.shape == (n,), f"expected {n} {what}, got an array of shape {cells.shape}")
     return cells
 
 
 def empty_cells(cells: np.ndarray) -> np.ndarray:
     """A mask of the missing values and empty texts."""
-    return np.array([is_missing(cell) or cell == "" for cell in cells], bool)
+    return np.array([is_missing(cell) or str(cell) == "" for cell in cells], bool)
 
 
 def as_labels(y: Any, n: int) -> np.ndarray:
@@ -41,6 +41,28 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     except TypeError:
         types = " and ".join(sorted({type(label).__name__ for label in labels}))
         raise InputError(f"the labels mix {types}; use one type for all") from None
+
+
+def encode_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, of which there must be two or more, and the ``(n, classes)`` one-hot labels."""
+    labels = as_labels(y, n)
+    fractional = labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels))
+    require(not fractional, "the labels are continuous; for numbers, use a regressor such as ImageRegressor")
+    classes, codes = encode_classes(labels)
+    require(len(classes) > 1, f"at least two classes are needed, but the labels are {classes.tolist()}")
+    return classes, np.eye(len(classes))[codes]
+
+
+def encode_numbers(y: Any, n: int) -> np.ndarray:
+    """``(n, 1)`` finite numbers, which are not all the same."""
+    labels = as_labels(y, n)
+    try:
+        numbers = labels.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the labels must be numbers: {error}") from None
+    require(np.isfinite(numbers).all(), "the labels hold NaN or infinity")
+    require(len(set(numbers)) > 1, "at least two different numbers are needed as labels")
+    return numbers[:, None]
 
 
 def number_groups(groups: Any, n: int) -> np.ndarray:

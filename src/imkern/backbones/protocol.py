@@ -1,0 +1,30 @@
+"""What imkern needs of a pretrained vision model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Tokens(NamedTuple):
+    summary: np.ndarray  # (d,): the class token, or a convolutional model's mean output
+    grids: list[np.ndarray]  # (rows, columns, d): the patch tokens of each layer that was asked for
+
+
+class Backbone(Protocol):
+    """Turns one picture into grids of patch tokens. It may be called from several threads at once."""
+
+    @property
+    def revision(self) -> str:
+        """Names the weights: a commit on the hub, or a digest of a folder's files."""
+
+    @property
+    def depth(self) -> int:
+        """The number of layers."""
+
+    def tokens(self, pixels: np.ndarray, layers: Sequence[int], shape: tuple[int, int] | None = None) -> Tokens:
+        """The tokens of a ``(height, width, 3)`` uint8 picture.
+
+        ``layers`` count from 1 to ``depth``, and the last one includes the model's final normalisation. The picture
+        is squeezed to ``shape``, by default the model's own, and not cropped, so that no part of it is lost.
+        """

@@ -1,0 +1,71 @@
+"""A small task made from the photos inside scikit-image: objects moved, turned and partly hidden on clutter."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+SIDE = 192  # this and all sizes below were set by eye
+# The photo and the square in it that show each object.
+_OBJECTS = {
+    "astronaut": ("astronaut.png", (130, 20, 320, 210)),
+    "cat": ("chelsea.png", (110, 40, 370, 300)),
+    "coffee": ("coffee.png", (160, 10, 420, 270)),
+    "motorcycle": ("motorcycle_left.png", (250, 110, 560, 420)),
+    "rocket": ("rocket.jpg", (200, 150, 440, 390)),
+}
+_CLUTTER = ("brick.png", "grass.png", "gravel.png", "ihc.png", "hubble_deep_field.jpg", "retina.jpg", "page.png")
+
+
+def _photo(name: str) -> Image.Image:
+    with (files("skimage") / "data" / name).open("rb") as file:
+        return Image.open(file).convert("RGB")
+
+
+def _tinted(picture: Image.Image, gains: np.ndarray) -> Image.Image:
+    return Image.fromarray((np.asarray(picture) * gains).clip(0, 255).astype(np.uint8))
+
+
+def demo_scenes(per_class: int, seed: int = 0) -> tuple[list[Image.Image], list[str]]:
+    rng, clutter = np.random.default_rng(seed), [_photo(name) for name in _CLUTTER]
+
+    def scrap(side: int) -> Image.Image:
+        photo = clutter[rng.integers(len(clutter))]
+        reach = int(min(photo.size) * rng.uniform(0.3, 0.6))
+        left, top = (int(rng.integers(extent - reach)) for extent in photo.size)
+        return _tinted(
+            photo.crop((left, top, left + reach, top + reach)).resize((side, side)), rng.uniform(0.5, 1.2, 3)
+        )
+
+    def place(side: int) -> tuple[int, int]:
+        return int(rng.integers(SIDE - side)), int(rng.integers(SIDE - side))
+
+    scenes, labels = [], []
+    for label, (name, box) in _OBJECTS.items():
+        thing = _photo(name).crop(box)
+        for _ in range(per_class):
+            scene, size = scrap(SIDE), int(rng.integers(70, 100))
+            for side in rng.integers(50, 110, 3).tolist():
+                scene.paste(scrap(side), place(side))
+            disc, (left, top) = Image.new("L", (size, size)), place(size)
+            ImageDraw.Draw(disc).ellipse((0, 0, size - 1, size - 1), 255)
+            turned = thing.resize((size, size)).rotate(rng.uniform(-45, 45), Image.Resampling.BICUBIC)
+            scene.paste(_tinted(turned, rng.uniform(0.88, 1.1, 3)), (left, top), disc)
+            hidden = left + int(rng.integers(size * 2 // 3)), top + int(rng.integers(2)) * size * 2 // 3
+            scene.paste(scrap(size // 3), hidden)
+            scenes.append(scene)
+            labels.append(label)
+    return scenes, labels
+
+
+def write_demo(folder: Path) -> list[Path]:
+    """Write class folders under ``photos``, and return the pictures in ``new``, one of each class."""
+    for index, (scene, label) in enumerate(zip(*demo_scenes(20))):
+        (folder / "photos" / label).mkdir(parents=True, exist_ok=True)
+        scene.save(folder / "photos" / label / f"{index:02}.png")
+    (folder / "new").mkdir(exist_ok=True)
+    paths = [folder / "new" / f"{index}.png" for index in range(len(_OBJECTS))]
+    for scene, path in zip(demo_scenes(1, seed=1)[0], paths):
+        scene.save(path)
+    return paths

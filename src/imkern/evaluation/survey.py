@@ -1,0 +1,94 @@
+"""One look at all pictures before they are split: which can be read, and which belong together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from imkern.io.pictures import name_of
+from imkern.pipeline import copies
+from imkern.pipeline.channels import THUMBNAILS
+from imkern.pipeline.columns import Columns, require_filled, typed
+from imkern.pipeline.extraction import Errors, Extraction, gather, raise_first
+from imkern.structures.labels import number_groups
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Readable pictures, with all that is known of each."""
+
+    pictures: list[Any]
+    names: list[str]
+    thumbnails: Any
+    labels: np.ndarray  # as the user gave them
+    values: np.ndarray  # (n, outputs): the labels one-hot, or as numbers
+    groups: np.ndarray
+    columns: Columns
+
+    def take(self, index: np.ndarray) -> Self:
+        return type(self)(
+            [self.pictures[i] for i in index],
+            [self.names[i] for i in index],
+            self.thumbnails[index],
+            self.labels[index],
+            self.values[index],
+            self.groups[index],
+            {name: cells[index] for name, cells in self.columns.items()},
+        )
+
+    def without_columns(self) -> Self:
+        return replace(self, columns={})
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each picture's class index. Numbers count as one class."""
+        return self.values.argmax(1)
+
+
+@dataclass(frozen=True)
+class Survey:
+    sample: Sample
+    indices: np.ndarray  # of the sample's pictures, among all
+    errors: Errors
+    note: str  # on the groups, for the user
+
+
+def survey(
+    extraction: Extraction,
+    pictures: Sequence[Any],
+    labels: np.ndarray,
+    values: np.ndarray,
+    groups: Any,
+    columns: Columns,
+    *,
+    find_groups: bool,
+    skip: bool,
+) -> Survey:
+    """Nothing that is fitted here reaches a model. It only decides the splits."""
+    given_groups = number_groups(groups, len(pictures))
+    require_filled(columns, list(columns), len(pictures))
+    batches = extraction.fitted(pictures).batches(pictures, hold=True)
+    light = (batch._replace(channels=batch.channels and copies.fingerprints(batch.channels)) for batch in batches)
+    indices, fingerprints, errors = gather(pictures, light, skip=skip)
+    labels, values = labels[indices], values[indices]
+    if len(np.unique(values, axis=0)) < 2:
+        raise_first(pictures, errors)
+    names = [name_of(pictures[i], i) for i in indices]
+    pairs = copies.similar_pairs(fingerprints)
+    copies.warn_of_conflicts(pairs, fingerprints, labels, names)
+
+    numbers = given_groups[indices]
+    if groups is not None:
+        note = f"The {len(set(numbers))} given groups each stay on one side of every split."
+    elif not find_groups:
+        note = "Repeated shots were not looked for; any would make this estimate too high."
+    else:
+        numbers = copies.find_groups(pairs, values.argmax(1))
+        found = copies.describe_groups(numbers)
+        note = f"{found}; each group stays on one side of every split." if found else "No repeated shots were found."
+
+    # Typed here, so that a column holds numbers in every split or in none.
+    cells = {name: typed(cells)[indices] for name, cells in columns.items()}
+    sample = Sample([pictures[i] for i in indices], names, THUMBNAILS.of(fingerprints), labels, values, numbers, cells)
+    return Survey(sample, indices, errors, note)

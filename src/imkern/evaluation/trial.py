@@ -1,0 +1,47 @@
+"""Fitting any scikit-learn estimator on one split and testing it, through its public methods alone."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
+
+from imkern.evaluation.survey import Sample
+from imkern.pipeline.copies import ConflictWarning
+from imkern.runtime import require
+from imkern.structures.labels import empty_cells
+
+
+class Outcome(NamedTuple):
+    model: Any  # fitted
+    predicted: np.ndarray  # class indices, or numbers
+    confidences: np.ndarray  # of the predicted classes; NaN where the model gives none
+
+
+def fit_and_test(model: Any, train: Sample, test: Sample, classes: list[Any]) -> Outcome:
+    # A column that is empty in the training part has nothing to teach.
+    columns = {name: cells for name, cells in train.columns.items() if not empty_cells(cells).all()}
+    extras: dict[str, Any] = {"columns": columns} if columns else {}
+    if has_fit_parameter(model, "groups"):
+        extras["groups"] = train.groups
+    with warnings.catch_warnings(action="ignore", category=ConflictWarning):  # the survey has named them all
+        fitted = clone(model).fit(train.pictures, train.labels if classes else train.values[:, 0], **extras)
+
+    extras = {"columns": test.columns} if columns else {}
+    confidences = np.full(len(test.pictures), np.nan)
+    if hasattr(fitted, "review") and is_classifier(fitted):  # labels and confidences in one pass
+        said = list(fitted.review(test.pictures, **extras))
+        for name, prediction in zip(test.names, said):
+            require(not prediction.error, f"{name}: {prediction.error}")
+        predicted = np.array([prediction.label for prediction in said], object)
+        confidences[:] = [prediction.confidence for prediction in said]
+    else:
+        predicted = np.asarray(fitted.predict(test.pictures, **extras))
+        if hasattr(fitted, "predict_proba"):
+            is_predicted = fitted.classes_ == predicted[:, None]
+            confidences = fitted.predict_proba(test.pictures, **extras)[is_predicted]
+    if classes:
+        codes = {label: code for code, label in enumerate(classes)}
+        predicted = np.array([codes[label] for label in predicted.tolist()])
+    return Outcome(fitted, predicted, confidences)

@@ -1,0 +1,43 @@
+"""What a model keeps of a picture beside its features: enough to show it, and to know it again."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from imkern.features.base import Extractor, shrunk
+from imkern.structures.blobs import Blobs
+from imkern.structures.channels import Channels
+
+# All were set by hand, and stored models depend on them.
+THUMBNAIL_SIZE, THUMBNAIL_QUALITY = 160, 80
+LAYOUT_SIDE = 32
+DARK_LEVEL = 10  # added before the logarithm, so that noise in black areas is no detail
+LIGHTING_SCALE = 2  # cells; what is smoother than this is taken for lighting
+MARGIN = 3  # cells that are dropped, since repeated shots are framed a little differently
+
+
+class Fingerprints(Extractor):
+    """The channels ``thumbnail``, a JPEG, and ``layout``, a unit vector that exposure barely changes."""
+
+    def _describe(self, pixels: np.ndarray) -> Channels:
+        small = shrunk(pixels, THUMBNAIL_SIZE)
+        file = io.BytesIO()
+        Image.fromarray(small).save(file, "JPEG", quality=THUMBNAIL_QUALITY)
+        return Channels({"thumbnail": Blobs.of(file.getvalue()), "layout": _layout(small)[None]})
+
+
+def _layout(pixels: np.ndarray) -> np.ndarray:
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    logarithms = np.log(cv2.resize(grey, (LAYOUT_SIDE, LAYOUT_SIDE), interpolation=cv2.INTER_AREA) + DARK_LEVEL)
+    detail = logarithms - cv2.GaussianBlur(logarithms, (0, 0), LIGHTING_SCALE)
+    detail = detail[MARGIN:-MARGIN, MARGIN:-MARGIN].ravel()
+    # Saturated, so that one strong edge does not decide.
+    layout = np.tanh(detail / (2 * np.abs(detail).mean() + 1e-4))
+    layout -= layout.mean()
+    return layout / max(np.linalg.norm(layout), 1)
+
+
+def open_thumbnail(data: bytes) -> np.ndarray:
+    return np.asarray(Image.open(io.BytesIO(data), formats=["JPEG"]).convert("RGB"))

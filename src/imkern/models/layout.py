@@ -1,0 +1,68 @@
+"""A map of pictures, with like ones near each other."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from imkern.io.pictures import as_list, name_of
+from imkern.pipeline.extraction import named_errors
+from imkern.pipeline.presets import make_kernel
+from imkern.pipeline.similarities import Similarities
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """The outcome of :func:`imkern.lay_out`. Write it as a page with :func:`imkern.report.write_map`.
+
+    Attributes
+    ----------
+    names : list of n str
+        The pictures' paths, or else their positions.
+    points : ndarray of shape (n, 2)
+        Their places; NaN if unreadable.
+    thumbnails : list of n bytes
+        JPEG files; empty if unreadable.
+    errors : dict of str to str
+        Why each unreadable picture could not be read.
+    """
+
+    names: list[str]
+    points: np.ndarray
+    thumbnails: list[bytes] = field(repr=False)
+    errors: dict[str, str]
+
+
+def lay_out(pictures: Any, *, preset: str = "auto", backbone: str | None = None) -> Layout:
+    """Place pictures in a plane by kernel PCA.
+
+    Parameters
+    ----------
+    pictures : sequence of n paths, arrays or PIL images
+        One that cannot be read keeps its place in the result, and is named in its ``errors``.
+    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+        The features and kernels. ``"auto"`` is deep where that extra is installed, and else classic.
+    backbone : str or path, default=None
+        For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.
+
+    Returns
+    -------
+    layout : Layout
+        Each picture's place and thumbnail.
+
+    References
+    ----------
+    Schölkopf, Smola and Müller (1998). Nonlinear component analysis as a kernel eigenvalue problem.
+    Neural Computation 10.
+    """
+    pictures = as_list(pictures)
+    found = Similarities(make_kernel(preset, backbone=backbone), pictures).principal_components()
+    points = np.full((len(pictures), 2), np.nan)
+    points[found.indices] = found.points[:, :2]
+    thumbnails = dict(zip(found.indices.tolist(), found.thumbnails))
+    return Layout(
+        names=[name_of(picture, i) for i, picture in enumerate(pictures)],
+        points=points,
+        thumbnails=[thumbnails.get(i, b"") for i in range(len(pictures))],
+        errors=named_errors(pictures, found.errors),
+    )

@@ -1,0 +1,69 @@
+"""Models and indexes to and from the archive. docs/format.md describes the document."""
+
+from importlib import import_module
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from imkern import __version__
+from imkern.io.archive import read_archive, write_archive
+from imkern.models.storage.schema import KINDS
+from imkern.models.storage.values import decode, encode
+from imkern.runtime import InputError
+from imkern.runtime.cache import Arrays
+from imkern.runtime.files import PathLike
+
+
+class Stored(BaseEstimator):
+    """An estimator that ``save`` writes and ``load`` reads."""
+
+    _kind: ClassVar[str]  # its entry in the schema
+
+    def save(self, path: PathLike) -> None:
+        """Write one self-contained file, atomically. It holds no code, so a kernel of your own is refused.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
+        check_is_fitted(self)
+        kind = KINDS[self._kind]
+        arrays: Arrays = {}
+        try:
+            settings = encode({name: getattr(self, name) for name in kind.settings}, arrays)
+            state = encode(kind.write(self), arrays)
+        except InputError as error:
+            raise InputError(f"cannot save {path}: {error}") from None
+        write_archive(
+            path, {"written_by": __version__, "kind": self._kind, "settings": settings, "state": state}, arrays
+        )
+
+
+def load(path: PathLike) -> Any:
+    """Open a file that ``save`` wrote, in this or any earlier release. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    estimator : ImageClassifier, ImageRegressor or ImageIndex
+        Fitted.
+
+    See Also
+    --------
+    ImageClassifier.save : Writes such a file.
+    """
+
+    def build(document: dict[str, Any], arrays: Arrays) -> Stored:
+        kind = KINDS[document["kind"]]
+        cls = getattr(import_module("imkern.models"), kind.class_name)
+        estimator = cls(**decode(document["settings"], arrays))
+        vars(estimator).update(kind.read(decode(document["state"], arrays)))
+        return estimator
+
+    return read_archive(path, build)

@@ -1,0 +1,53 @@
+"""Whether what came from a file fits together. Compiled code trusts what passes here."""
+
+import numpy as np
+
+from imkern.models.retrieval import IndexedPictures
+from imkern.models.training import TrainedModel
+from imkern.pipeline.channels import THUMBNAILS, extra_column
+from imkern.pipeline.kernel import PictureKernel
+from imkern.runtime import require
+from imkern.structures.channels import Channels
+
+_MISFIT = "its arrays do not fit together"
+_OUT_OF_RANGE = "a number is out of range"
+
+
+def check_model(model: TrainedModel, n_outputs: int) -> None:
+    _check_kernel(model.kernel, model.reference)
+    decision = model.decision
+    n_terms, n_reference = len(model.kernel.terms), len(model.reference)
+    require(decision.coefficients.shape == (n_terms, n_reference, n_outputs), _MISFIT)
+    require(decision.intercept.shape == (n_outputs,), _MISFIT)
+    require(len(model.definiteness) == n_terms and len(model.names) == n_reference, _MISFIT)
+    require(model.labelled.ndim == 1 and model.labelled.dtype.kind == "i", _MISFIT)
+    require(len(model.labelled) and np.isin(model.labelled, range(n_reference)).all(), _MISFIT)
+    require(model.labelled_digests.dtype == np.uint64, _MISFIT)
+    require(decision.coefficients.dtype.kind == decision.intercept.dtype.kind == "f", _OUT_OF_RANGE)
+    require(decision.inverse_temperature > 0 and np.isfinite(model.novelty_threshold), _OUT_OF_RANGE)
+
+
+def check_index(indexed: IndexedPictures, paths: list[str]) -> None:
+    _check_kernel(indexed.kernel, indexed.sample)
+    _check_kernel(indexed.kernel, indexed.channels)
+    n = len(indexed.channels)
+    require(indexed.means.shape == (n,) and len(paths) == len(indexed.digests) == n, _MISFIT)
+    require(indexed.means.dtype.kind == "f" and abs(indexed.centre) <= 2, _OUT_OF_RANGE)
+
+
+def _check_kernel(kernel: PictureKernel, reference: Channels) -> None:
+    """Check all that stands between a new picture and its kernel values against ``reference``."""
+    extraction = kernel.extraction
+    require(kernel.terms and len(reference), "it has no kernels or no pictures")
+    require(all(float(level) > 0 for level in extraction.white_levels.values()), "a white level is not positive")
+    for extractor in extraction.extractors.values():
+        extractor._check_settings()
+    for column in extraction.columns:
+        column.encode(np.zeros(1))
+    THUMBNAILS.of(reference)
+    sources = {*extraction.extractors, *(extra_column(k).source for k in range(len(extraction.columns)))}
+    for term in kernel.terms:
+        require(term.channel.source in sources, f"nothing yields the channel {term.channel.path}")
+        require(0 < term.weight < np.inf and 0 < term.variance < np.inf, f"the weight of {term.name} is out of range")
+    with np.errstate(all="raise", under="ignore"):
+        kernel.stack(reference[:1])  # each kernel checks its own settings and input

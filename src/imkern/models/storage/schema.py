@@ -1,0 +1,173 @@
+"""What a file of each kind holds. Every key in quotes here is part of the format."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imkern.learn.combination import DecisionFunction
+from imkern.models.retrieval import IndexedPictures
+from imkern.models.storage.checks import check_index, check_model
+from imkern.models.storage.records import Fields
+from imkern.models.training import TrainedModel
+from imkern.pipeline.channels import FINGERPRINTS, Channel
+from imkern.pipeline.copies import picture_digests
+from imkern.pipeline.extraction import Extraction
+from imkern.pipeline.kernel import PictureKernel
+from imkern.pipeline.terms import Scaling, Term
+from imkern.runtime import require
+from imkern.structures.channels import Channels
+
+State = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    class_name: str  # in imkern.models
+    settings: tuple[str, ...]
+    write: Callable[[Any], State]  # from the estimator
+    read: Callable[[State], dict[str, Any]]  # to its fitted attributes
+
+
+# The extractors whose name in a file is not that in the code.
+_SOURCE_TO_FILE = {FINGERPRINTS: "likeness"}
+_SOURCE_FROM_FILE = {stored: source for source, stored in _SOURCE_TO_FILE.items()}
+
+
+def _renamed(by_source: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    return {names.get(source, source): value for source, value in by_source.items()}
+
+
+def _write_channels(channels: Channels) -> Channels:
+    return Channels(_renamed(channels.named, _SOURCE_TO_FILE))
+
+
+def _read_channels(stored: Channels) -> Channels:
+    return Channels(_renamed(stored.named, _SOURCE_FROM_FILE))
+
+
+def _write_term(term: Term) -> Fields:
+    fields = {
+        "name": term.name,
+        "channel": term.channel.path,
+        "kernel": term.kernel,
+        "weight": term.weight,
+        "attributes": term.attributes,
+        "scaling": term.scaling.value,
+        "sharpness": term.bandwidth_factor,
+        "mean": term.mean,
+        "deviation": term.deviation,
+        "variance": term.variance,
+    }
+    return Fields("Term", fields)
+
+
+def _read_term(fields: State) -> Term:
+    source, _, output = fields["channel"].partition("/")
+    return Term(
+        name=fields["name"],
+        channel=Channel(source, n_regions=int(output)) if output.isdigit() else Channel(source, output or None),
+        kernel=fields["kernel"],
+        weight=fields["weight"],
+        attributes=fields["attributes"],
+        scaling=Scaling(fields["scaling"]),
+        bandwidth_factor=fields["sharpness"],
+        mean=fields["mean"],
+        deviation=fields["deviation"],
+        variance=fields["variance"],
+    )
+
+
+def _write_extraction(extraction: Extraction) -> Fields:
+    extractors = _renamed(extraction.extractors, _SOURCE_TO_FILE)
+    return Fields("Reader", {"extractors": extractors, "white": extraction.white_levels, "columns": extraction.columns})
+
+
+def _read_kernel(state: State, terms: list[State]) -> PictureKernel:
+    fields = state["reader"]
+    extraction = Extraction(_renamed(fields["extractors"], _SOURCE_FROM_FILE), fields["white"], fields["columns"])
+    return PictureKernel(state["preset"], extraction, [_read_term(term) for term in terms])
+
+
+def _write_model(estimator: Any) -> State:
+    model: TrainedModel = estimator._trained
+    fields = {
+        "terms": [_write_term(term) for term in model.kernel.terms],
+        "reference": _write_channels(model.reference),
+        "coefficients": model.decision.coefficients,
+        "intercept": model.decision.intercept,
+        "sharpness": model.decision.inverse_temperature,
+        "strange_below": model.novelty_threshold,
+        "findings": model.definiteness,
+    }
+    return {
+        "preset": model.kernel.name,
+        "reader": _write_extraction(model.kernel.extraction),
+        "machine": Fields("Machine", fields),
+        "names": model.names,
+        "labelled": model.labelled,
+        "labelled_digests": model.labelled_digests,
+    }
+
+
+def _read_model(state: State, n_outputs: int = 1) -> dict[str, Any]:
+    fields = state["machine"]
+    reference = _read_channels(fields["reference"])
+    model = TrainedModel(
+        kernel=_read_kernel(state, fields["terms"]),
+        reference=reference,
+        names=state["names"],
+        # Without these two keys, the reference pictures are the labelled ones.
+        labelled=state.get("labelled", np.arange(len(reference))),
+        labelled_digests=state["labelled_digests"] if "labelled_digests" in state else picture_digests(reference),
+        decision=DecisionFunction(fields["coefficients"], fields["intercept"], fields["sharpness"]),
+        novelty_threshold=fields["strange_below"],
+        definiteness=fields["findings"],
+    )
+    check_model(model, n_outputs)
+    return {"_trained": model, "preset_": state["preset"]}
+
+
+def _write_classifier(estimator: Any) -> State:
+    return _write_model(estimator) | {"classes": estimator.classes_}
+
+
+def _read_classifier(state: State) -> dict[str, Any]:
+    classes = state["classes"]
+    require(classes.ndim == 1 and len(classes) > 1, "its classes are not a list of two or more")
+    return _read_model(state, len(classes)) | {"classes_": classes}
+
+
+def _write_index(estimator: Any) -> State:
+    indexed: IndexedPictures = estimator._indexed
+    return {
+        "preset": indexed.kernel.name,
+        "paths": estimator.paths_,
+        "digests": indexed.digests,
+        "reader": _write_extraction(indexed.kernel.extraction),
+        "terms": [_write_term(term) for term in indexed.kernel.terms],
+        "sample": _write_channels(indexed.sample),
+        "centre": indexed.centre,
+        "pictures": _write_channels(indexed.channels),
+        "means": indexed.means,
+    }
+
+
+def _read_index(state: State) -> dict[str, Any]:
+    indexed = IndexedPictures(
+        kernel=_read_kernel(state, state["terms"]),
+        channels=_read_channels(state["pictures"]),
+        digests=state["digests"],
+        sample=_read_channels(state["sample"]),
+        centre=state["centre"],
+        means=state["means"],
+    )
+    check_index(indexed, state["paths"])
+    return {"_indexed": indexed, "preset_": state["preset"], "paths_": state["paths"]}
+
+
+_MODEL_SETTINGS = ("preset", "kernels", "backbone", "find_groups", "n_landmarks", "unreadable")
+KINDS = {
+    "ImageClassifier": Kind("ImageClassifier", _MODEL_SETTINGS, _write_classifier, _read_classifier),
+    "ImageRegressor": Kind("ImageRegressor", _MODEL_SETTINGS, _write_model, _read_model),
+    "ImageIndex": Kind("ImageIndex", ("preset", "backbone", "unreadable"), _write_index, _read_index),
+}

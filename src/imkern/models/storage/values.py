@@ -1,0 +1,69 @@
+"""Values to and from JSON, with their arrays set aside."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from imkern.kernels import Kernel
+from imkern.models.storage.records import ASSEMBLED, RECORDS, Fields
+from imkern.runtime import InputError
+from imkern.runtime.cache import Arrays
+from imkern.structures.channels import Channels, pack, unpack
+from imkern.structures.ragged import under
+
+_TYPE_NAMES = {record.cls: name for name, record in RECORDS.items()}
+
+
+def encode(value: Any, arrays: Arrays) -> Any:
+    """The JSON form of ``value``. Its arrays are added to ``arrays``."""
+    if type_name := _TYPE_NAMES.get(type(value)):
+        value = Fields(type_name, {key: getattr(value, name) for key, name in RECORDS[type_name].fields.items()})
+    name = str(len(arrays))
+    match value:
+        case Fields():
+            return {"type": value.type, "fields": {key: encode(item, arrays) for key, item in value.fields.items()}}
+        case np.ndarray() if value.dtype == object:
+            return {"objects": encode(value.tolist(), arrays)}
+        case np.ndarray():
+            arrays[name] = value
+            return {"array": name}
+        case Channels():
+            arrays |= {f"{name}/{key}": array for key, array in pack(value).items()}
+            return {"channels": name}
+        case dict():
+            return {"dict": {key: encode(item, arrays) for key, item in value.items()}}
+        case list() | tuple():
+            return [encode(item, arrays) for item in value]
+        case np.generic():
+            return encode(value.item(), arrays)
+        case os.PathLike():
+            return os.fspath(value)
+        case None | str() | int() | float():
+            return value
+        case Kernel():
+            raise InputError(
+                f"the kernel {type(value).__name__} is your own code, and a model file holds no code. "
+                "Use imkern's kernels, or keep this model with pickle"
+            )
+    raise InputError(f"a model file holds numbers and texts, but not the {type(value).__name__} {value!r}")
+
+
+def decode(value: Any, arrays: Arrays) -> Any:
+    match value:
+        case {"array": name}:
+            return arrays[name]
+        case {"objects": items}:
+            return np.array(items, object)
+        case {"channels": name}:
+            return unpack(under(name, arrays))
+        case {"type": name, "fields": fields} if name in ASSEMBLED:
+            return {key: decode(item, arrays) for key, item in fields.items()}
+        case {"type": name, "fields": fields}:
+            record = RECORDS[name]
+            return record.cls(**{record.fields[key]: decode(item, arrays) for key, item in fields.items()})
+        case {"dict": items}:
+            return {key: decode(item, arrays) for key, item in items.items()}
+        case list():
+            return [decode(item, arrays) for item in value]
+    return value

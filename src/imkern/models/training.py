@@ -1,0 +1,188 @@
+"""Training on labelled pictures, and the plain arrays that come of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imkern.io.pictures import name_of
+from imkern.learn.combination import Combination, DecisionFunction
+from imkern.learn.novelty import novelty_threshold
+from imkern.learn.pseudo_labels import solve_with_unlabelled
+from imkern.learn.ridge import solve_ridge
+from imkern.learn.targets import Targets
+from imkern.mercer.diagnosis import Diagnosis, examine
+from imkern.pipeline import copies
+from imkern.pipeline.columns import Columns
+from imkern.pipeline.extraction import Errors, raise_first
+from imkern.pipeline.kernel import PictureKernel, Reference, fit_reference
+from imkern.pipeline.landmarks import choose_reference
+from imkern.pipeline.terms import Term
+from imkern.runtime import warn
+from imkern.structures.channels import Channels, concatenate
+
+
+@dataclass(frozen=True)
+class Definiteness:
+    """What the diagnosis of one term's training matrix found, and what was done."""
+
+    min_eigenvalue: float
+    negative_mass: float
+    repair: str
+
+    @classmethod
+    def of(cls, found: Diagnosis) -> "Definiteness":
+        repair = "none" if found.conditionally_positive_definite else "clip"
+        return cls(found.min_eigenvalue, found.negative_mass, repair)
+
+
+class Comparison(NamedTuple):
+    """What a trained model finds for n pictures."""
+
+    scores: np.ndarray  # (n, outputs)
+    similarities: np.ndarray  # (n, labelled reference pictures)
+    is_novel: np.ndarray  # (n,)
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    kernel: PictureKernel  # with the learned weights
+    reference: Channels  # the training pictures, or their landmarks
+    names: list[str]  # of the reference pictures
+    labelled: np.ndarray  # the positions of those whose label the user gave
+    labelled_digests: np.ndarray  # of all labelled pictures, landmarks or not
+    decision: DecisionFunction
+    novelty_threshold: float
+    definiteness: list[Definiteness]  # per term
+
+    def compare(self, channels: Channels) -> Comparison:
+        stack = self.kernel.stack(channels, self.reference)
+        similarities = self.kernel.blend(stack)[:, self.labelled]
+        is_novel = similarities.max(1) < self.novelty_threshold
+        return Comparison(self.decision.scores(stack), similarities, is_novel)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    pictures: Sequence[Any]  # the labelled ones first
+    labels: np.ndarray  # as the user gave them
+    targets: Targets
+    columns: Columns
+
+    def names(self, indices: np.ndarray) -> list[str]:
+        return [name_of(self.pictures[i], i) for i in indices]
+
+
+class Training(NamedTuple):
+    model: TrainedModel
+    groups: np.ndarray  # of every picture, given or found
+    errors: Errors
+
+
+class _Embedded(NamedTuple):
+    """The little that training keeps of each readable picture. The reference pictures come first."""
+
+    indices: np.ndarray
+    coordinates: np.ndarray
+    fingerprints: Channels
+    nearest_labelled: np.ndarray  # the kernel value of the most similar labelled reference picture
+    errors: Errors
+
+
+def train(
+    kernel: PictureKernel, data: TrainingSet, *, n_landmarks: int | None, find_groups: bool, skip: bool
+) -> Training:
+    """Fit the kernel and its weights on the reference pictures, and then the decision on all pictures."""
+    targets = data.targets
+    chosen = choose_reference(targets, n_landmarks, len(kernel.terms) + len(data.columns))
+    reference = fit_reference(kernel, data.pictures, data.columns, chosen, skip=skip)
+    _check_what_was_read(data, chosen, reference)
+    labelled = np.flatnonzero(targets.labelled[reference.indices])
+    if find_groups:
+        pairs = copies.similar_pairs(copies.fingerprints(reference.channels)[labelled])
+        targets = _with_groups(targets, reference.indices[labelled], pairs)
+
+    diagnoses = [_diagnose(term, gram) for term, gram in zip(reference.kernel.terms, reference.stack)]
+    combination = Combination(reference.stack, diagnoses, reference.kernel.weights, targets.take(reference.indices))
+    reference = reference._replace(kernel=reference.kernel.with_weights(combination.weights))
+    embedded = _embed(data, reference, combination, labelled, skip)
+
+    # Copies are sought again, now among all labelled pictures and not only among the landmarks.
+    is_labelled = targets.labelled[embedded.indices]
+    indices, fingerprints = embedded.indices[is_labelled], embedded.fingerprints[is_labelled]
+    pairs = copies.similar_pairs(fingerprints)
+    copies.warn_of_conflicts(pairs, fingerprints, data.labels[indices], data.names(indices))
+    if find_groups:
+        targets = _with_groups(targets, indices, pairs)
+
+    labelled_gram = reference.kernel.blend(reference.stack)[np.ix_(labelled, labelled)]
+    threshold = novelty_threshold(labelled_gram, targets.groups[reference.indices[labelled]])
+    ordered = targets.take(embedded.indices)
+    if is_labelled.all():
+        solution = solve_ridge(embedded.coordinates, ordered, combination.penalty)
+    else:
+        is_novel = embedded.nearest_labelled < threshold
+        n_reference = len(reference.indices)
+        solution = solve_with_unlabelled(embedded.coordinates, ordered, combination.penalty, n_reference, is_novel)
+
+    model = TrainedModel(
+        kernel=reference.kernel,
+        reference=reference.channels,
+        names=data.names(reference.indices),
+        labelled=labelled,
+        labelled_digests=copies.picture_digests(fingerprints),
+        decision=combination.decision_function(solution),
+        novelty_threshold=threshold,
+        definiteness=[Definiteness.of(found) for found in diagnoses],
+    )
+    return Training(model, targets.groups, embedded.errors)
+
+
+def _check_what_was_read(data: TrainingSet, chosen: np.ndarray, reference: Reference) -> None:
+    """Skipped pictures must leave something to learn, and should leave every class."""
+    wanted, read = (data.labels[indices[data.targets.labelled[indices]]] for indices in (chosen, reference.indices))
+    remaining = set(read.tolist())
+    if len(remaining) < 2:
+        raise_first(data.pictures, reference.errors)
+    if data.targets.are_classes and (lost := set(wanted.tolist()) - remaining):
+        warn(f"no picture could be read of {', '.join(map(repr, sorted(lost)))}, which will never be predicted")
+
+
+def _with_groups(targets: Targets, indices: np.ndarray, pairs: Sequence[copies.Pair]) -> Targets:
+    """``pairs`` are among the pictures at ``indices``."""
+    groups = targets.groups.copy()
+    groups[indices] = indices[copies.find_groups(pairs, targets.codes[indices])]
+    return targets._replace(groups=groups)
+
+
+def _diagnose(term: Term, gram: np.ndarray) -> Diagnosis:
+    found = examine(gram, term.kernel)
+    if found.warning and term.bandwidth_factor is None:  # a fitted bandwidth is not the user's to change
+        warn(f"{term.name}: {found.warning}")
+    return found
+
+
+def _embed(
+    data: TrainingSet, reference: Reference, combination: Combination, labelled: np.ndarray, skip: bool
+) -> _Embedded:
+    kernel = reference.kernel
+    indices = [reference.indices]
+    coordinates = [combination.reference_coordinates]
+    fingerprints = [copies.fingerprints(reference.channels)]
+    nearest = [kernel.blend(reference.stack)[:, labelled].max(1)]
+    errors = dict(reference.errors)
+    others = np.setdiff1d(np.arange(len(data.pictures)), [*reference.indices, *reference.errors])
+    for batch in kernel.extraction.batches(data.pictures, data.columns, others):
+        errors |= batch.errors
+        if not skip:
+            raise_first(data.pictures, errors)
+        if batch.channels is not None:
+            stack = kernel.stack(batch.channels, reference.channels)
+            indices.append(batch.indices)
+            coordinates.append(combination.coordinates(stack))
+            fingerprints.append(copies.fingerprints(batch.channels))
+            nearest.append(kernel.blend(stack)[:, labelled].max(1))
+    return _Embedded(
+        np.concatenate(indices), np.vstack(coordinates), concatenate(fingerprints), np.concatenate(nearest), errors
+    )

@@ -1,0 +1,113 @@
+"""Terms from the kernels that a user chooses, by name or as objects."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from imkern import kernels
+from imkern.kernels import Kernel, Normalized, local
+from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, POINTS
+from imkern.pipeline.preset_terms import HISTOGRAM, region_term, token_term
+from imkern.pipeline.terms import Scaling, Term
+from imkern.runtime import require
+from imkern.runtime.errors import require_choice
+from imkern.structures import FeatureSets, Graphs
+
+_SET_KERNELS: dict[str, Kernel] = {
+    "summation": kernels.Summation(),
+    "matching": kernels.Matching(),
+    "optimal-matching": kernels.OptimalMatching(),
+    "best-matches": kernels.BestMatches(),
+    "principal-angles": kernels.PrincipalAngles(),
+    "bhattacharyya": kernels.Bhattacharyya(),
+}
+_GRAPH_KERNELS: dict[str, Kernel] = {
+    "walk": kernels.Walk(depth=3, balanced=True),
+    "treewalk": kernels.TreeWalk(depth=4, arity=3, branching=0.1, balanced=True),
+}
+KERNEL_NAMES = ("histogram", *_SET_KERNELS, *_GRAPH_KERNELS)
+
+# The finest graphs of the presets, and bandwidth factors near those of the presets' like terms.
+N_REGIONS, N_TOKEN_REGIONS = 32, 24
+POINT_FACTOR, TOKEN_SET_FACTOR, GRAPH_FACTOR = 4.0, 1.0, 0.5
+
+
+def chosen_terms(choices: Any, deep: bool) -> list[Term]:
+    """One term per choice. With ``deep``, they compare the backbone's tokens where they can."""
+    choices = [choices] if isinstance(choices, str | Kernel) else list(choices)
+    for choice in choices:
+        require(isinstance(choice, str | Kernel), f"kernels must be names or kernel objects, not {choice!r}")
+    terms = [
+        _named_term(choice, deep) if isinstance(choice, str) else _object_term(choice, deep)
+        for choice in dict.fromkeys(choices)
+    ]
+    return _with_distinct_names(terms)
+
+
+def _object_term(kernel: Kernel, deep: bool) -> Term:
+    """The kernel keeps its settings, the bandwidth too. Its input follows from what it takes."""
+    name = " ".join(repr(kernel).split())
+    require(kernel.takes in (FeatureSets, Graphs, np.ndarray), f"{name} must take FeatureSets, Graphs or arrays")
+    for part in (kernel, *kernel.get_params().values()):
+        if isinstance(part, Kernel):
+            part._check_settings()
+    kernel = clone(kernel if isinstance(kernel, Normalized) else Normalized(kernel))
+    needs_histograms = kernel._metric() == local.CHI2
+    on_tokens = deep and not needs_histograms
+    if kernel.takes is np.ndarray:
+        return Term(name, CLASS_TOKENS, kernel, scaling=Scaling.CENTRE) if on_tokens else Term(name, HISTOGRAMS, kernel)
+    if on_tokens:
+        return token_term(name, kernel, n_regions=N_TOKEN_REGIONS, bandwidth_factor=None)
+    if kernel.takes is Graphs or needs_histograms:
+        return region_term(name, kernel, n_regions=N_REGIONS, bandwidth_factor=None)
+    return Term(name, POINTS, kernel)
+
+
+def _named_term(choice: str, deep: bool) -> Term:
+    """From a kernel's name, with any settings after it, as in ``walk:depth=4,mu=0.2``."""
+    name, _, tail = choice.partition(":")
+    require_choice("the kernel", name, KERNEL_NAMES)
+    term = _default_term(name, deep)
+    term = replace(term, name=choice, kernel=clone(term.kernel))
+    kernel = term.unnormalised
+    known = sorted(set(kernel.get_params()) - {"normalize", "attribute"})
+    for setting in filter(None, tail.split(",")):
+        key, _, value = setting.partition("=")
+        require_choice(f"a setting of {name}", key, known)
+        with suppress(json.JSONDecodeError):
+            value = json.loads(value.lower())
+        kernel.set_params(**{key: value})
+        if key in ("sigma", "mu"):
+            term = replace(term, bandwidth_factor=None)
+    kernel._check_settings()
+    return term
+
+
+def _default_term(name: str, deep: bool) -> Term:
+    if name == "histogram":
+        return HISTOGRAM
+    if name in _SET_KERNELS:
+        kernel: Kernel = Normalized(_SET_KERNELS[name])
+        if deep:
+            return token_term(name, kernel, n_regions=N_TOKEN_REGIONS, bandwidth_factor=TOKEN_SET_FACTOR)
+        return Term(name, POINTS, kernel, bandwidth_factor=POINT_FACTOR)
+    if deep:
+        kernel = clone(_GRAPH_KERNELS[name]).set_params(vertex_kernel="gaussian")
+        return token_term(name, kernel, n_regions=N_TOKEN_REGIONS, bandwidth_factor=GRAPH_FACTOR)
+    return region_term(name, _GRAPH_KERNELS[name], n_regions=N_REGIONS, bandwidth_factor=GRAPH_FACTOR)
+
+
+def _with_distinct_names(terms: Sequence[Term]) -> list[Term]:
+    """Two objects may print alike, and weights are reported by name."""
+    seen = Counter[str]()
+    distinct = []
+    for term in terms:
+        seen[term.name] += 1
+        distinct.append(term if seen[term.name] == 1 else replace(term, name=f"{term.name} {seen[term.name]}"))
+    return distinct

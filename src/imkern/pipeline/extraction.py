@@ -1,0 +1,122 @@
+"""A model's way of turning pictures into channels, whole or in batches."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from imkern.features.base import Extractor
+from imkern.features.describing import describe
+from imkern.io.pictures import WhiteLevels, fetch, name_of, to_pixels, white_levels
+from imkern.pipeline.channels import extra_column
+from imkern.pipeline.columns import Columns, ExtraColumn, require_filled
+from imkern.runtime import InputError, require
+from imkern.runtime.cache import Arrays
+from imkern.runtime.errors import require_choice
+from imkern.runtime.settings import require_memory
+from imkern.structures.channels import Channels, concatenate, join, unpack
+
+BATCH = 256  # pictures: tens of megabytes of features, and enough tiles for every thread
+
+Errors = dict[int, str]  # why each of these pictures could not be read
+
+
+class Batch(NamedTuple):
+    indices: np.ndarray  # of the pictures that could be read
+    channels: Any  # theirs; None if there are none
+    errors: Errors
+
+
+@dataclass(frozen=True)
+class Extraction:
+    extractors: dict[str, Extractor]
+    white_levels: WhiteLevels = field(default_factory=dict)
+    columns: list[ExtraColumn] = field(default_factory=list)
+
+    def fitted(self, pictures: Sequence[Any], columns: Columns | None = None) -> Self:
+        """With the white levels of these pictures, and the means or categories of their extra columns."""
+        columns = columns or {}
+        require_filled(columns, list(columns), len(pictures))
+        fitted_columns = [ExtraColumn.fit(name, cells) for name, cells in columns.items()]
+        return replace(self, white_levels=white_levels(pictures), columns=fitted_columns)
+
+    def batches(
+        self, pictures: Sequence[Any], columns: Columns | None = None, indices: Any = None, *, hold: bool = False
+    ) -> Iterator[Batch]:
+        """The pictures at ``indices``, by default all, a few at a time. With ``hold``, all must fit in memory."""
+        indices = np.arange(len(pictures)) if indices is None else np.asarray(indices)
+        encoded_columns = self._encode(columns or {}, len(pictures))
+        described = describe([pictures[i] for i in indices], self.extractors, self.white_levels)
+        results: Iterator[tuple[int, Arrays | str]] = zip(indices.tolist(), described, strict=True)
+        if hold:
+            results = _within_budget(results, len(indices))
+        while chunk := dict(islice(results, BATCH)):
+            packs = {index: result for index, result in chunk.items() if not isinstance(result, str)}
+            errors = {index: result for index, result in chunk.items() if isinstance(result, str)}
+            readable = np.array(list(packs), int)
+            channels = None
+            if packs:
+                own_columns = {name: values[readable] for name, values in encoded_columns.items()}
+                channels = Channels(unpack(join(packs.values())).named | own_columns)
+            yield Batch(readable, channels, errors)
+
+    def describe(
+        self, pictures: Sequence[Any], columns: Columns | None = None, indices: Any = None, *, skip: bool = False
+    ) -> Batch:
+        """All at once. An unreadable picture is an error, unless ``skip``."""
+        return gather(pictures, self.batches(pictures, columns, indices, hold=True), skip=skip)
+
+    def pixels(self, picture: Any) -> np.ndarray:
+        """One picture as the extractors get it."""
+        return to_pixels(fetch(picture), self.white_levels)[0]
+
+    def _encode(self, columns: Columns, n: int) -> Arrays:
+        require_filled(columns, [column.name for column in self.columns], n)
+        return {extra_column(k).source: column.encode(columns[column.name]) for k, column in enumerate(self.columns)}
+
+
+def gather(pictures: Sequence[Any], batches: Iterable[Batch], *, skip: bool) -> Batch:
+    """Batches as one. It is an error if no picture could be read."""
+    indices: list[int] = []
+    errors: Errors = {}
+
+    def readable() -> Iterator[Channels]:
+        for batch in batches:
+            indices.extend(batch.indices.tolist())
+            errors.update(batch.errors)
+            if not skip:
+                raise_first(pictures, errors)
+            if batch.channels is not None:
+                yield batch.channels
+        if not indices:
+            raise_first(pictures, errors)
+        require(indices, "there are no pictures")
+
+    channels = concatenate(readable())
+    return Batch(np.array(indices), channels, errors)
+
+
+def _within_budget(results: Iterator[tuple[int, Arrays | str]], n: int) -> Iterator[tuple[int, Arrays | str]]:
+    """The first picture tells what all will take."""
+    for index, result in results:
+        if not isinstance(result, str):
+            each = sum(array.nbytes for array in result.values())
+            require_memory(each * n, f"holding the features of {n} pictures", "Use fewer, or the fast preset")
+        yield index, result
+
+
+def skips(unreadable: str) -> bool:
+    """Whether an estimator's setting ``unreadable`` says to go on without such a picture."""
+    require_choice("unreadable", unreadable, ("raise", "skip"))
+    return unreadable == "skip"
+
+
+def raise_first(pictures: Sequence[Any], errors: Mapping[int, str]) -> None:
+    for index, cause in errors.items():
+        raise InputError(f"{name_of(pictures[index], index)}: {cause}")
+
+
+def named_errors(pictures: Sequence[Any], errors: Mapping[int, str]) -> dict[str, str]:
+    return {name_of(pictures[index], index): errors[index] for index in sorted(errors)}

@@ -1,0 +1,78 @@
+"""The terms of each preset. A stored model carries its own, so these may change.
+
+Every prior weight and bandwidth factor here was chosen on the development halves of the benchmark sets and on
+cluttered scenes. Only the ratios of a preset's weights matter.
+"""
+
+from dataclasses import replace
+
+from imkern.kernels import BestMatches, ChiSquared, Gaussian, Kernel, Matching, Normalized, TreeWalk, Walk
+from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, MIDDLE_LAYERS, MOMENTS, POINTS, REGIONS, TOKENS, Channel
+from imkern.pipeline.terms import Scaling, Term
+
+
+def region_term(
+    name: str, kernel: Kernel, *, n_regions: int, prior_weight: float = 1.0, bandwidth_factor: float | None
+) -> Term:
+    """On the colour and texture histograms of a segmentation's regions."""
+    channel = Channel(REGIONS, n_regions=n_regions)
+    return Term(name, channel, kernel, prior_weight, ("colour", "texture"), bandwidth_factor=bandwidth_factor)
+
+
+def token_term(
+    name: str, kernel: Kernel, *, n_regions: int, prior_weight: float = 1.0, bandwidth_factor: float | None
+) -> Term:
+    """On the mean patch tokens of regions."""
+    channel = Channel(TOKENS, n_regions=n_regions)
+    return Term(name, channel, kernel, prior_weight, scaling=Scaling.CENTRE, bandwidth_factor=bandwidth_factor)
+
+
+def _moment_term(name: str, output: str, *, prior_weight: float) -> Term:
+    return Term(name, Channel(MOMENTS, output), Gaussian(), prior_weight, bandwidth_factor=0.7)
+
+
+def _deep_best_matches(*, n_regions: int, prior_weight: float) -> Term:
+    name = f"deep best matches, {n_regions} regions"
+    return token_term(name, BestMatches(), n_regions=n_regions, prior_weight=prior_weight, bandwidth_factor=0.25)
+
+
+HISTOGRAM = Term("histogram", HISTOGRAMS, ChiSquared(), bandwidth_factor=1.0)
+_EDGES = _moment_term("edge moments", "edges", prior_weight=1.5)
+_SHAPE = _moment_term("shape moments", "shape", prior_weight=2.0)
+_GRAIN = _moment_term("grain moments", "grain", prior_weight=1.0)
+_REGION_MATCHING = region_term(
+    "region matching", Normalized(Matching(local="chi2")), n_regions=12, prior_weight=2.0, bandwidth_factor=1.5
+)
+_TREE_WALK = TreeWalk(depth=3, arity=2, balanced=True)
+_DEEP_WALK = Walk(depth=2, balanced=True, area_power=0.1, vertex_kernel="gaussian")
+
+_CLASSIC = [
+    _REGION_MATCHING,
+    region_term("region best matches", BestMatches(local="chi2"), n_regions=32, prior_weight=2.0, bandwidth_factor=1.5),
+    region_term("tree-walk", _TREE_WALK, n_regions=32, prior_weight=0.5, bandwidth_factor=0.3),
+    Term("point matching", POINTS, Normalized(Matching()), weight=1.0, bandwidth_factor=3.0),
+    _EDGES,
+    _SHAPE,
+    _GRAIN,
+]
+_DEEP_ONLY = [
+    _deep_best_matches(n_regions=4, prior_weight=2.0),
+    _deep_best_matches(n_regions=6, prior_weight=2.5),
+    _deep_best_matches(n_regions=24, prior_weight=2.5),
+    token_term("deep matching", Normalized(Matching()), n_regions=6, prior_weight=0.3, bandwidth_factor=1.0),
+    token_term("deep walk", _DEEP_WALK, n_regions=24, prior_weight=1.0, bandwidth_factor=1.0),
+    Term("class token", CLASS_TOKENS, Gaussian(), weight=1.5, scaling=Scaling.CENTRE, bandwidth_factor=0.5),
+    Term("middle layers", MIDDLE_LAYERS, Gaussian(), weight=1.5, scaling=Scaling.STANDARDISE, bandwidth_factor=0.5),
+]
+PRESET_TERMS = {
+    "fast": [_REGION_MATCHING, _EDGES, _GRAIN],
+    "classic": _CLASSIC,
+    "deep": [*_DEEP_ONLY, replace(_REGION_MATCHING, weight=0.9), replace(_GRAIN, weight=0.3)],
+    "deep-only": _DEEP_ONLY,
+}
+
+# Without labels, deep features rank by the background. Two nearly equal regions tell of the same object.
+_TWO_CLOSEST = Normalized(Matching(local="chi2", n_pairs=2))
+SEARCH_TERMS = {
+    "deep": [region_term("closest regions", _TWO_CLOSEST, n_regions=12, prior_weight=10.0, bandwidth_factor=12.0)]
+}

@@ -1,0 +1,75 @@
+"""From a model's settings to its picture kernel, not yet fitted."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from imkern.backbones import DEFAULT_BACKBONE, is_installed, load_backbone
+from imkern.features import ColourHistograms, HarrisJets
+from imkern.features.base import Extractor
+from imkern.features.deep import DeepLevels
+from imkern.features.fingerprints import Fingerprints
+from imkern.features.moments import DenseMoments
+from imkern.features.regions import RegionLevels
+from imkern.pipeline.channels import COLOURS, FINGERPRINTS, JETS, MOMENTS, REGIONS, TOKENS
+from imkern.pipeline.chosen_terms import chosen_terms
+from imkern.pipeline.extraction import Extraction
+from imkern.pipeline.kernel import PictureKernel
+from imkern.pipeline.preset_terms import PRESET_TERMS, SEARCH_TERMS
+from imkern.pipeline.terms import N_POINTS, Term
+from imkern.runtime import require
+from imkern.runtime.errors import require_choice
+
+PRESETS = ("auto", *PRESET_TERMS)
+# Pixels along the longer side, for the hand-made features. Halving it makes them about four times as quick.
+CLASSIC_SIZE, QUICK_SIZE = 256, 128
+
+
+def resolve(preset: str, kernels: Any = None, backbone: str | None = None) -> str:
+    """What ``auto`` stands for. Chosen kernels use deep features only if that is asked for."""
+    require_choice("preset", preset, PRESETS)
+    if preset != "auto":
+        return preset
+    if backbone:
+        return "deep"
+    return "deep" if not kernels and is_installed() else "classic"
+
+
+def make_kernel(
+    preset: str, kernels: Any = None, backbone: str | None = None, *, for_search: bool = False
+) -> PictureKernel:
+    """The preset's kernel. Chosen ``kernels`` replace its terms."""
+    preset = resolve(preset, kernels, backbone)
+    deep = preset.startswith("deep")
+    require(deep or not backbone, f"a backbone is for the deep presets, not for {preset}")
+    if kernels:
+        terms = chosen_terms(kernels, deep)
+        name = " + ".join(term.name for term in terms)
+    else:
+        terms = PRESET_TERMS[preset] + (SEARCH_TERMS.get(preset, []) if for_search else [])
+        name = preset
+    size = CLASSIC_SIZE if preset == "classic" else QUICK_SIZE
+    return PictureKernel(name, Extraction(extractors_for(terms, size, backbone)), terms)
+
+
+def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str | None = None) -> dict[str, Extractor]:
+    """Those that yield the terms' channels, and the two by which every model shows and recognises pictures."""
+    channels = [term.channel for term in terms]
+    sources = {channel.source for channel in channels}
+
+    def levels(source: str) -> list[int]:
+        return sorted({channel.n_regions for channel in channels if channel.source == source and channel.n_regions})
+
+    extractors: dict[str, Extractor] = {FINGERPRINTS: Fingerprints(), COLOURS: ColourHistograms()}
+    if JETS in sources:
+        extractors[JETS] = HarrisJets(n_points=N_POINTS, size=size)
+    if REGIONS in sources:
+        extractors[REGIONS] = RegionLevels(levels=levels(REGIONS), size=size)
+    if MOMENTS in sources:
+        extractors[MOMENTS] = DenseMoments(size=size)
+    if TOKENS in sources:
+        name = str(backbone or DEFAULT_BACKBONE)
+        name = os.path.abspath(name) if os.path.isdir(name) else name
+        revision = load_backbone(name, None).revision
+        extractors[TOKENS] = DeepLevels(levels=levels(TOKENS), backbone=name, revision=revision)
+    return extractors

@@ -1,0 +1,69 @@
+"""Unlabelled pictures under a preset's kernel, compared all with all or with landmarks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imkern.learn.targets import Targets
+from imkern.mercer.diagnosis import TOLERANCE, centred
+from imkern.pipeline.channels import THUMBNAILS
+from imkern.pipeline.extraction import Batch, Errors
+from imkern.pipeline.kernel import PictureKernel, fit_reference
+from imkern.pipeline.landmarks import choose_reference
+
+NOISE_SHARE = 0.1  # an eigenvalue under this share of the most negative one is mostly its noise; set by hand
+
+
+class PrincipalComponents(NamedTuple):
+    indices: np.ndarray  # of the readable pictures, in order
+    points: np.ndarray  # (readable, dimensions), the leading axis first
+    thumbnails: list[bytes]
+    errors: Errors
+
+
+class Similarities:
+    """Fits the kernel to the pictures on construction. An unreadable picture is left out."""
+
+    def __init__(self, kernel: PictureKernel, pictures: Sequence[Any]) -> None:
+        self.pictures = pictures
+        one_class = Targets.of(np.ones((len(pictures), 1)), np.arange(len(pictures)))
+        self._chosen = choose_reference(one_class, None, len(kernel.terms))
+        self.kernel, indices, channels, stack, errors = fit_reference(kernel, pictures, chosen=self._chosen, skip=True)
+        self.reference = Batch(indices, channels, errors)
+        self.gram = self.kernel.blend(stack)
+
+    def own_rows(self) -> Iterator[tuple[Batch, np.ndarray]]:
+        """Batches of the pictures, with their kernel values against the reference pictures."""
+        yield self.reference, self.gram
+        yield from self.rows(self.pictures, np.setdiff1d(np.arange(len(self.pictures)), self._chosen))
+
+    def rows(self, pictures: Sequence[Any], indices: Any = None) -> Iterator[tuple[Batch, np.ndarray]]:
+        """The same for any pictures."""
+        for batch in self.kernel.extraction.batches(pictures, indices=indices):
+            readable = batch.channels is not None
+            yield batch, self.kernel(batch.channels, self.reference.channels) if readable else self.gram[:0]
+
+    def principal_components(self) -> PrincipalComponents:
+        """Kernel PCA, with at least two dimensions."""
+        axes, means = self._principal_axes(), self.gram.mean(0)
+        indices, points = [], []
+        thumbnails: list[bytes] = []
+        errors: Errors = {}
+        for batch, rows in self.own_rows():
+            errors |= batch.errors
+            if batch.channels is not None:
+                indices += batch.indices.tolist()
+                points.append((rows - means) @ axes)
+                thumbnails += THUMBNAILS.of(batch.channels)
+        order = np.argsort(indices)
+        return PrincipalComponents(np.sort(indices), np.vstack(points)[order], [thumbnails[i] for i in order], errors)
+
+    def _principal_axes(self) -> np.ndarray:
+        eigenvalues, eigenvectors = np.linalg.eigh(centred(self.gram))
+        noise = max(TOLERANCE * len(eigenvalues), -eigenvalues[0] * NOISE_SHARE)
+        kept = np.flatnonzero(eigenvalues > noise)[::-1]
+        axes = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
+        # An eigenvector's sign is arbitrary. Fixing it by the skew keeps a map the same on every machine.
+        axes *= np.sign((axes**3).sum(0) + 1e-12)
+        return np.hstack([axes, np.zeros((len(axes), 2))])
