@@ -22,6 +22,12 @@ class Kernel(BaseEstimator):
     ``takes`` to ``FeatureSets``, ``Graphs`` or ``np.ndarray``, and ``positive_semidefinite`` if it is.
     Validation, tiling, symmetry, threads and the operators ``+`` and ``*`` come from here.
 
+    See Also
+    --------
+    check_kernel : Test that a subclass keeps the contract.
+
+    Examples
+    --------
     >>> class SameSize(Kernel):
     ...     positive_semidefinite = True
     ...     def block(self, X, Y):
@@ -35,10 +41,24 @@ class Kernel(BaseEstimator):
 
     @property
     def positive_semidefinite(self) -> bool:
-        """Whether every Gram matrix is certain to be."""
+        """Whether every Gram matrix is certain to be positive semidefinite."""
         return False
 
     def __call__(self, X: Any, Y: Any = None) -> np.ndarray:
+        """Compute the Gram matrix.
+
+        Parameters
+        ----------
+        X : FeatureSets, Graphs or array-like, of n items
+            The items of the rows.
+        Y : FeatureSets, Graphs or array-like, of m items, default=None
+            The items of the columns. By default ``X``, which halves the work.
+
+        Returns
+        -------
+        ndarray of shape (n, m)
+            The kernel between each item of ``X`` and each of ``Y``, in float64.
+        """
         X, Y = self._accept_pair(X, Y)
         n, m = len(X), len(X if Y is None else Y)
         require_memory(8 * n * m, f"a {n} × {m} Gram matrix", "Use imkern.learn.Landmarks")
@@ -47,19 +67,70 @@ class Kernel(BaseEstimator):
         return gram
 
     def diag(self, X: Any) -> np.ndarray:
-        """Each item against itself."""
+        """Compare each item with itself, without computing the whole matrix.
+
+        Parameters
+        ----------
+        X : FeatureSets, Graphs or array-like, of n items
+            The items.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The diagonal of ``kernel(X)``.
+        """
         return tiling.diagonal(self, self._accept(X))
 
     def prepare(self, X: Any) -> Any:
-        """Work on a block of items that need not be repeated for each tile. :meth:`block` gets the result."""
+        """Do the work on a block of items that need not be repeated for each tile.
+
+        Parameters
+        ----------
+        X : FeatureSets, Graphs or ndarray
+            A block of validated items.
+
+        Returns
+        -------
+        object
+            What :meth:`block` gets in place of the items. Unless overridden, ``X`` itself.
+        """
         return X
 
     def block(self, X: Any, Y: Any) -> np.ndarray:
-        """The ``(n, m)`` values between two prepared blocks. If ``X is Y``, only the upper triangle is read."""
+        """Compute one tile of the Gram matrix. It may run on several threads at once.
+
+        Parameters
+        ----------
+        X, Y : object
+            What :meth:`prepare` made of n and of m items.
+
+        Returns
+        -------
+        ndarray of shape (n, m)
+            The values. If ``X is Y``, only the upper triangle is read.
+        """
         raise NotImplementedError
 
     def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
-        """For a collection ``X`` of one item, and each item of ``Y``: what each pair of parts adds to the value."""
+        """Split the kernel's values over pairs of parts: points or vertices.
+
+        Parameters
+        ----------
+        X : FeatureSets or Graphs, of one item
+            An item with p parts.
+        Y : FeatureSets or Graphs, of m items
+            The items to compare it with. Item j has q_j parts.
+
+        Returns
+        -------
+        list of m ndarrays of shape (p, q_j)
+            What each pair of parts adds to the value.
+
+        Raises
+        ------
+        NotImplementedError
+            If the kernel is not a sum over pairs of parts.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not split over pairs of parts")
 
     def __add__(self, other: Any) -> "Sum":
@@ -152,6 +223,7 @@ class _Wrapper(OnePass):
 
     @property
     def takes(self) -> type:  # type: ignore[override]
+        """The structure that the kernel compares."""
         return self.kernel.takes
 
     def _metric(self) -> int:
@@ -179,6 +251,16 @@ class Normalized(_Wrapper):
     """k(x, y) / √(k(x, x) k(y, y)).
 
     Items whose self-similarity is zero, such as empty sets, score 1 with each other and 0 with the rest.
+    Positive semidefinite if k is.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel k.
+
+    See Also
+    --------
+    Scaled : A constant factor.
     """
 
     def __init__(self, kernel: Kernel) -> None:
@@ -194,16 +276,33 @@ class Normalized(_Wrapper):
         return prepared, unit_scale(self.kernel._diagonal_all(inner, X, prepared))
 
     def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
-        values = self.kernel._block_all([member.kernel for member in members], X[0], Y[0])
-        left, right = X[1][:, :, None], Y[1][:, None, :]
-        return values * left * right + ((left == 0) & (right == 0))
+        x, x_scales = X
+        y, y_scales = Y
+        values = self.kernel._block_all([member.kernel for member in members], x, y)
+        left, right = x_scales[:, :, None], y_scales[:, None, :]
+        both_empty = (left == 0) & (right == 0)
+        return values * left * right + both_empty
 
     def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
         return np.ones((len(members), len(X)))
 
 
 class Scaled(_Wrapper):
-    """factor · k(x, y), also written ``factor * kernel``."""
+    """factor · k(x, y), also written ``factor * kernel``.
+
+    Positive semidefinite if k is.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel k.
+    factor : float, default=1.0
+        Zero or more.
+
+    See Also
+    --------
+    Normalized : Scale to a unit diagonal.
+    """
 
     def __init__(self, kernel: Kernel, *, factor: float = 1.0) -> None:
         self.kernel = kernel
@@ -230,6 +329,7 @@ class _Pair(Kernel):
 
     @property
     def takes(self) -> type:  # type: ignore[override]
+        """The structure that the kernel compares."""
         return self.left.takes
 
     def _metric(self) -> int:
@@ -254,7 +354,20 @@ class _Pair(Kernel):
 
 
 class Sum(_Pair):
-    """The sum of two kernels on the same structure, also written ``left + right``."""
+    """The sum of two kernels on the same structure, also written ``left + right``.
+
+    Positive semidefinite if both are.
+
+    Parameters
+    ----------
+    left, right : Kernel
+        The two terms.
+
+    See Also
+    --------
+    Product : Multiply two kernels.
+    Family : Keep many kernels' matrices apart.
+    """
 
     def block(self, X: Any, Y: Any) -> np.ndarray:
         return np.add(*self._both(X, Y))
@@ -264,7 +377,19 @@ class Sum(_Pair):
 
 
 class Product(_Pair):
-    """The product of two kernels on the same structure, also written ``left * right``."""
+    """The product of two kernels on the same structure, also written ``left * right``.
+
+    Positive semidefinite if both are. It does not split over pairs of parts.
+
+    Parameters
+    ----------
+    left, right : Kernel
+        The two factors.
+
+    See Also
+    --------
+    Sum : Add two kernels.
+    """
 
     def block(self, X: Any, Y: Any) -> np.ndarray:
         return np.multiply(*self._both(X, Y))

@@ -13,16 +13,35 @@ from imkern.structures.channels import pack
 
 
 def check_kernel(kernel: Kernel, X: Any, *, tolerance: float = 1e-4) -> None:
-    """Raise ``AssertionError``, naming the broken rule, unless ``kernel`` keeps the contract on ``X``.
+    """Test that a kernel keeps the contract.
 
-    ``X`` needs at least four items. Include the odd ones: an empty set, a graph with one vertex.
-    Errors are measured against the largest value of the Gram matrix.
+    The rules cover symmetry, blocks, the diagonal, empty input, cloning, pickling, tiles, threads, the claimed
+    definiteness, the parts, and leaving the input unchanged.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The kernel to test.
+    X : FeatureSets, Graphs or array-like
+        At least four items. Include the odd ones: an empty set, a graph with one vertex.
+    tolerance : float, default=1e-4
+        The error allowed, as a share of the largest value of the Gram matrix.
+
+    Raises
+    ------
+    AssertionError
+        Naming the broken rule.
+
+    See Also
+    --------
+    Kernel : The contract.
     """
     X = kernel._accept(X)
     if len(X) < 4:
         raise ValueError("check_kernel needs at least four items")
     before = {name: array.copy() for name, array in pack(X).items()}
-    gram, cut = kernel(X), len(X) // 3
+    gram = kernel(X)
+    cut = len(X) // 3  # unequal blocks, so that a transposed result shows
     slack = tolerance * np.abs(gram).max()
 
     def expect(rule: str, found: np.ndarray, wanted: np.ndarray) -> None:

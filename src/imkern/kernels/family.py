@@ -17,8 +17,20 @@ class Family(BaseEstimator):
     """Named kernels. ``family(X, Y=None)`` is the ``(n, m, k)`` stack of their Gram matrices.
 
     Kernels that can share a pass do so: all depths of a walk, all settings of a tree-walk on the
-    same labels, all σ of a greedy matching.
+    same attribute, all σ of a greedy matching.
 
+    Parameters
+    ----------
+    kernels : mapping of str to Kernel
+        The k kernels, by name. All must take the same structure.
+
+    See Also
+    --------
+    walk_bank : The graph paper's family.
+    imkern.learn.MKLClassifier : Learn a weight for each kernel.
+
+    Examples
+    --------
     >>> from imkern.kernels import Matching
     >>> family = Family.grid(Matching(), sigma=[0.5, 2])
     >>> family.names, family([[[0.0]], [[1.0]], [[2.0]]]).shape
@@ -30,17 +42,46 @@ class Family(BaseEstimator):
 
     @classmethod
     def grid(cls, kernel: Kernel, **settings: Sequence[Any]) -> Self:
-        """Copies of ``kernel`` with every combination of the settings; the last one varies fastest."""
+        """Make copies of a kernel with every combination of some settings.
+
+        Parameters
+        ----------
+        kernel : Kernel
+            The kernel to copy.
+        **settings : sequence
+            The values of each setting. The last setting varies fastest.
+
+        Returns
+        -------
+        Family
+            With names such as ``"depth=2, mu=0.1"``.
+        """
         choices = [dict(zip(settings, values)) for values in product(*settings.values())]
         names = [", ".join(f"{key}={value}" for key, value in choice.items()) for choice in choices]
         return cls({name: clone(kernel).set_params(**choice) for name, choice in zip(names, choices)})
 
     @property
     def names(self) -> list[str]:
+        """The kernels' names, in the order of the stack's last axis."""
         return list(self.kernels)
 
     def __call__(self, X: Any, Y: Any = None, *, out: np.ndarray | None = None) -> np.ndarray:
-        """The stack. ``out`` may be an array of any float type to fill, such as a memory map."""
+        """Compute the stack of Gram matrices.
+
+        Parameters
+        ----------
+        X : FeatureSets, Graphs or array-like, of n items
+            The items of the rows.
+        Y : FeatureSets, Graphs or array-like, of m items, default=None
+            The items of the columns. By default ``X``, which halves the work.
+        out : ndarray of shape (n, m, k), default=None
+            An array of any float type to fill, such as a memory map.
+
+        Returns
+        -------
+        ndarray of shape (n, m, k)
+            One matrix per kernel: ``out``, if it was given.
+        """
         kernels = list(self.kernels.values())
         n, m, k = len(X), len(X if Y is None else Y), len(kernels)
         if out is None:

@@ -48,7 +48,9 @@ class Passes(NamedTuple):
 
 
 class Block(NamedTuple):
-    labels: Parts
+    """Graphs, ready for the recursion."""
+
+    labels: Parts  # the vertices' attributes, as in Graph.labels
     steps: Steps
     intervals: np.ndarray  # (pass, depth, length, cell): the weight of each interval
     roots: np.ndarray  # (pass, depth, state): weights that give the normalised kernel
@@ -246,7 +248,7 @@ def _weigh_intervals(g: Side, r: int, steps: Steps, passes: Passes, p: int, t: A
                 left, right = start + (j + a) * WIDTH, start + (k + a) * WIDTH
                 product *= item(t, (item(g.heads, (left,)), item(g.heads, (right,))))
                 own += logs[a, j] * logs[a, k] * product
-    if own < 1e-12:  # signed labels can cancel
+    if own < 1e-12:  # signed attributes can cancel; what is left then is rounding
         return -np.inf
     scale = 1 / np.sqrt(own)
     for j in range(degree):

@@ -18,7 +18,8 @@ from imkern.structures import Graphs
 from imkern.structures.graphs import Attribute
 from imkern.structures.ragged import spans
 
-MAX_DEPTH, MAX_ARITY = 100, 16
+MAX_DEPTH, MAX_ARITY = 100, 16  # set by hand, far beyond any useful setting
+_LARGEST_LOG = 709  # e^710 overflows float64
 
 
 class _Recursion(NamedTuple):
@@ -45,16 +46,20 @@ class _GraphKernel(OnePass):
     vertex_kernel: str
 
     def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
-        """The share of the walks that are rooted at each pair of vertices."""
+        # A pair of vertices gets the share of the walks that are rooted there.
         X, Y = self._accept(X), self._accept(Y)
         require(len(X) == 1, "parts takes a collection of one graph as X")
-        (x, rows), last = self._lay_out([self], X), self.depth - 1
+        x, rows = self._lay_out([self], X)
+        last = self.depth - 1
         matrices = []
         for j in range(len(Y)):
             y, columns = self._lay_out([self], Y[j : j + 1])
-            work = _recur(x, y, _plan([self])[0])[1]
-            t = work[graph_loops.T + last % 2 if last else graph_loops.BASE]
-            shares = x.roots[0, last, : len(rows), None] * (t.T if last % 2 else t)[: len(rows), : len(columns)]
+            _, work = _recur(x, y, _plan([self])[0])
+            # Steps write to two matrices in turn, and each step swaps the rows with the columns.
+            turn = last % 2
+            t = work[graph_loops.T + turn if last else graph_loops.BASE]
+            t = t.T if turn else t
+            shares = x.roots[0, last, : len(rows), None] * t[: len(rows), : len(columns)]
             shares = shares.astype(np.float64) * y.roots[0, last, : len(columns)]
             if not self.normalize:
                 shares *= np.exp(x.log_norms[0, last, 0] + y.log_norms[0, last, 0])
@@ -64,7 +69,9 @@ class _GraphKernel(OnePass):
 
     def _recursion(self) -> _Recursion:
         rate = local.INFINITE_RATE if self.vertex_kernel == "exact" else min(self.mu, local.INFINITE_RATE)
-        return _Recursion(rate, 1, 1.0, 1.0, self.area_power, bool(self.balanced))
+        return _Recursion(
+            rate, arity=1, lam=1.0, branching=1.0, area_power=self.area_power, balanced=bool(self.balanced)
+        )
 
     def _metric(self) -> int:
         return local.METRICS[self.vertex_kernel]
@@ -96,9 +103,13 @@ class _GraphKernel(OnePass):
         return _GraphKernel, repr(self.attribute), self.vertex_kernel, bool(self.tottering), self._gap()
 
     def _effort(self, members: Sequence[Any]) -> float:
+        # Rough ratios of running times, set by hand. They size the tiles and change no value.
         passes = _plan(members)[0]
         per_step = np.where(passes.arities == 1, 0.4, 1.5 * passes.arities)
-        return float(2 + per_step @ (passes.depths - 1)) * (1 if self.tottering else 30) * (4 if self._gap() else 1)
+        plain = float(2 + per_step @ (passes.depths - 1))
+        for_edge_states = 1 if self.tottering else 30
+        for_gaps = 4 if self._gap() else 1
+        return plain * for_edge_states * for_gaps
 
     def _prepare_all(self, members: Sequence[Any], X: Graphs) -> graph_loops.Block:
         return self._lay_out(members, X)[0]
@@ -113,12 +124,15 @@ class _GraphKernel(OnePass):
             states = steps.with_gaps(states, self._gap())
         moves, sizes, vertices = steps.lay_out(states, len(G), passes.arities.max())
 
-        labels, log_lengths = G._attribute_values(self.attribute)[vertices], 0.0
+        attributes = G._attribute_values(self.attribute)[vertices]
+        log_lengths = 0.0
         if self.vertex_kernel == "linear":  # the loops want a vertex kernel with a unit diagonal
-            lengths = np.linalg.norm(labels.astype(np.float64), axis=1)
-            labels = labels / np.where(lengths > 0, lengths, 1)[:, None]
+            lengths = np.linalg.norm(attributes.astype(np.float64), axis=1)
+            attributes = attributes / np.where(lengths > 0, lengths, 1)[:, None]
             log_lengths = np.log(lengths, where=lengths > 0, out=np.full_like(lengths, -np.inf))
-        parts = local.lay_out(labels, sizes, self._metric())
+        parts = local.lay_out(attributes, sizes, self._metric())
+
+        # ½ ln b(r, r) = ½ ln λ + γ ln A_r + ½ ln k(r, r), per recursion and state.
         log_areas = np.log(G._vertices.flat("weights")[vertices].astype(np.float64))
         log_own = np.zeros((len(recursions), len(moves.degrees)))
         log_own[:, spans(parts.first[:-1] * WIDTH, sizes)] = [
@@ -127,10 +141,12 @@ class _GraphKernel(OnePass):
 
         shape = passes.wanted.shape
         intervals = aligned_zeros(*shape, passes.arities.max(), len(moves.heads))
-        roots, log_norms = aligned_zeros(*shape, len(moves.degrees)), np.zeros((*shape, len(G)))
+        roots = aligned_zeros(*shape, len(moves.degrees))
+        log_norms = np.zeros((*shape, len(G)))
         block = graph_loops.Block(parts, moves, intervals, roots, log_norms)
         work, gathered = _workspace(block, block)
-        graph_loops.weigh(block, passes, log_own, work, gathered, np.empty((2 + passes.arities.max(), len(gathered))))
+        scratch = np.empty((2 + passes.arities.max(), len(gathered)))
+        graph_loops.weigh(block, passes, log_own, work, gathered, scratch)
         return block, vertices
 
     def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
@@ -139,16 +155,19 @@ class _GraphKernel(OnePass):
         left, right = X.log_norms[layers][:, :, None], Y.log_norms[layers][:, None, :]
         raw = np.array([not member.normalize for member in members])
         values[raw] *= _unnormalised(left[raw] + right[raw])
-        return values + (~raw[:, None, None] & (left == -np.inf) & (right == -np.inf))
+        both_empty = (left == -np.inf) & (right == -np.inf)  # normalised, these score 1
+        return values + (~raw[:, None, None] & both_empty)
 
     def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
-        logs = (prepared or self._prepare_all(members, X)).log_norms[_plan(members)[2]]
+        block = prepared or self._prepare_all(members, X)
+        _, _, layers = _plan(members)
+        logs = block.log_norms[layers]
         return np.array([np.ones(len(X)) if m.normalize else _unnormalised(2 * log) for m, log in zip(members, logs)])
 
 
 def _unnormalised(log_scale: np.ndarray) -> np.ndarray:
     largest = log_scale.max(initial=0)
-    require(largest < 709, f"the kernel's value is about e^{largest:.0f}, beyond float64; use normalize=True")
+    require(largest < _LARGEST_LOG, f"the kernel's value is about e^{largest:.0f}, beyond float64; use normalize=True")
     return np.exp(log_scale)
 
 
@@ -156,8 +175,10 @@ def _plan(members: Sequence[Any]) -> tuple[graph_loops.Passes, list[_Recursion],
     """The distinct recursions, and at which pass and depth each member is found."""
     own = [member._recursion() for member in members]
     recursions = sorted(set(own))
-    layers = [recursions.index(recursion) for recursion in own], [member.depth - 1 for member in members]
-    wanted = np.zeros((len(recursions), max(layers[1]) + 1), bool)
+    pass_indices = [recursions.index(recursion) for recursion in own]
+    depth_indices = [member.depth - 1 for member in members]
+    layers = pass_indices, depth_indices
+    wanted = np.zeros((len(recursions), max(depth_indices) + 1), bool)
     wanted[layers] = True
     rates, arities, _, branching, _, balanced = np.array(recursions, np.float64).T.copy()
     depths = (wanted * np.arange(1, wanted.shape[1] + 1)).max(1)
@@ -168,7 +189,8 @@ def _plan(members: Sequence[Any]) -> tuple[graph_loops.Passes, list[_Recursion],
 
 def _recur(x: graph_loops.Block, y: graph_loops.Block, passes: graph_loops.Passes) -> tuple[np.ndarray, np.ndarray]:
     """The normalised values by pass and depth, and the workspace as the last pair left it."""
-    out, (work, gathered) = np.zeros((*passes.wanted.shape, len(x.labels.sizes), len(y.labels.sizes))), _workspace(x, y)
+    out = np.zeros((*passes.wanted.shape, len(x.labels.sizes), len(y.labels.sizes)))
+    work, gathered = _workspace(x, y)
     graph_loops.graph_block(x, y, passes, x is y, work, gathered, out)
     return out, work
 
@@ -187,16 +209,30 @@ class Walk(_GraphKernel):
 
     Parameters
     ----------
-    depth : the number of vertices in a walk.
-    mu : μ, the sharpness of the vertex kernel. Its effect compounds, so lower it as the depth grows.
-    area_power : γ.
-    balanced : divide each step by its self-similarities, so that well-connected vertices do not take over.
-    normalize : scale to a unit diagonal.
-    tottering : whether a walk may step straight back. Forbidding it costs about degree² times more.
-    gap : the factor for skipping one vertex, in either graph. 0 allows no gaps.
-    attribute : the vertices' label: a name, or several to use side by side. By default the first.
-    vertex_kernel : k. ``"chi2"`` is exp(−μχ²), ``"gaussian"`` is exp(−μ‖x − y‖²), ``"linear"`` is x · y,
-        and ``"exact"`` is 1 for equal labels and else 0.
+    depth : int, default=3
+        The number of vertices from the root to the end of a walk, at most 100.
+    mu : float, default=0.3
+        μ, the rate of the vertex kernel. Its effect compounds, so lower it as the depth grows.
+    area_power : float, default=0.3
+        γ, the power of the vertices' weights. 0 ignores them.
+    balanced : bool, default=False
+        Divide each step by its self-similarities, so that well-connected vertices do not take over.
+    normalize : bool, default=True
+        Scale to a unit diagonal.
+    tottering : bool, default=True
+        Whether a walk may step straight back. Forbidding it costs about degree² times more.
+    gap : float, default=0.0
+        The factor for skipping one vertex, in either graph. 0 allows no gaps.
+    attribute : str or sequence of str, default=None
+        The vertices' attribute to compare, or several to use side by side. By default the first.
+    vertex_kernel : {"chi2", "gaussian", "linear", "exact"}, default="chi2"
+        The vertex kernel k: exp(−μχ²); exp(−μ‖x − y‖²); x · y; or 1 for equal attributes and else 0.
+
+    References
+    ----------
+    - Harchaoui and Bach (2007). Image classification with segmentation graph kernels. CVPR.
+    - Mahé, Ueda, Akutsu, Perret and Vert (2004). Extensions of marginalized graph kernels. ICML. The walks without
+      tottering.
 
     Examples
     --------
@@ -239,20 +275,44 @@ class Walk(_GraphKernel):
 
 
 class TreeWalk(_GraphKernel):
-    """As :class:`Walk`, but a walk may branch into up to ``arity`` neighbours that follow one another.
+    """A walk kernel whose walks may branch into up to ``arity`` neighbours that follow one another.
 
-    T₁ = λb, and T_p(r, s) = λ b(r, s) Σ_a ν^(a−1) Σ_{I,J} Π_i T_{p−1}(I_i, J_i), where I and J are the
-    intervals of a neighbours around r and s. The kernel is Σ T_depth. Positive semidefinite.
-    Costs O(n m (bins + depth · arity · degree²)) per pair of graphs.
+    With b(r, s) = (A_r A_s)^γ k(r, s), where A is a vertex's weight::
+
+        T₁ = λb      T_p(r, s) = λ b(r, s) Σ_a ν^(a−1) Σ_{I,J} Π_i T_{p−1}(I_i, J_i)
+
+    I and J are the intervals of ``a`` neighbours around r and s, so branching needs graphs with a cyclic order.
+    The kernel is Σ T_depth. Positive semidefinite. Costs O(n m (bins + depth · arity · degree²)) per pair of graphs.
 
     Parameters
     ----------
-    arity : α, the most branches at one vertex.
-    lam : λ, a factor per vertex. Below a critical value branching adds nothing, and above it the
-        matrix is the identity. Ignored when ``balanced``, which has no such cliff.
-    branching : ν, a factor per extra branch.
+    depth : int, default=3
+        The number of vertices from the root to the end of a walk, at most 100.
+    arity : int, default=3
+        α, the most branches at one vertex, at most 16.
+    mu : float, default=0.3
+        μ, the rate of the vertex kernel. Its effect compounds, so lower it as the depth grows.
+    lam : float, default=0.1
+        λ, a factor per vertex. Below a critical value branching adds nothing, and above it the matrix is the
+        identity. Ignored when ``balanced``, which has no such cliff.
+    area_power : float, default=0.3
+        γ, the power of the vertices' weights. 0 ignores them.
+    branching : float, default=1.0
+        ν, a factor per extra branch.
+    balanced : bool, default=False
+        Divide each step by its self-similarities, so that well-connected vertices do not take over.
+    normalize : bool, default=True
+        Scale to a unit diagonal.
+    tottering : bool, default=True
+        Whether a walk may step straight back. Forbidding it costs about degree² times more.
+    attribute : str or sequence of str, default=None
+        The vertices' attribute to compare, or several to use side by side. By default the first.
+    vertex_kernel : {"chi2", "gaussian", "linear", "exact"}, default="chi2"
+        The vertex kernel k: exp(−μχ²); exp(−μ‖x − y‖²); x · y; or 1 for equal attributes and else 0.
 
-    The other settings are those of :class:`Walk`.
+    References
+    ----------
+    Harchaoui and Bach (2007). Image classification with segmentation graph kernels. CVPR.
     """
 
     def __init__(
@@ -296,10 +356,26 @@ class TreeWalk(_GraphKernel):
 def walk_bank(**settings: Any) -> Family:
     """The paper's bank of 100 kernels: depths 1 to 10, at ten settings of arity and γ. It takes one pass.
 
-    The slides list only the kernels that were selected: arities 1 and 3, at γ = 0, 0.3 and 0.6. The other
-    four settings are ours: arity 1 at γ = 0.15, 0.45, 0.8 and 1. ``settings`` go to every :class:`TreeWalk`.
+    The authors' slides list only the kernels that were selected: arities 1 and 3, at γ = 0, 0.3 and 0.6. The other
+    four settings are ours: arity 1 at γ = 0.15, 0.45, 0.8 and 1.
+
+    Parameters
+    ----------
+    **settings : dict
+        Passed to every :class:`TreeWalk`: any of its settings but ``depth``, ``arity`` and ``area_power``.
+
+    Returns
+    -------
+    Family
+        With names such as ``"depth=2, arity=3, area_power=0.3"``.
+
+    References
+    ----------
+    Harchaoui and Bach (2007). Image classification with segmentation graph kernels. CVPR.
     """
-    shapes = [*product((1, 3), (0.0, 0.3, 0.6)), *product((1,), (0.15, 0.45, 0.8, 1.0))]
+    published = product((1, 3), (0.0, 0.3, 0.6))  # (arity, γ)
+    added = product((1,), (0.15, 0.45, 0.8, 1.0))
+    shapes = [*published, *added]
     return Family(
         {
             f"depth={depth}, arity={arity}, area_power={power}": TreeWalk(

@@ -32,21 +32,23 @@ class Parts(NamedTuple):
 
 
 def lay_out(values: np.ndarray, sizes: np.ndarray, metric: int) -> Parts:
-    first = offsets(-(-sizes // WIDTH))
+    """Arrange the ``(parts, dimensions)`` values of items of these sizes for the compiled loops."""
+    panels_per_item = -(-sizes // WIDTH)  # rounded up
+    first = offsets(panels_per_item)
     places = spans(first[:-1] * WIDTH, sizes)
     histograms = metric == CHI2
     if histograms:
         require(values.min(initial=0) >= 0, "the χ² kernel needs histograms, but these features have negative values")
     n_filled = np.count_nonzero(values) if histograms else 0
     parts = Parts(
-        metric,
-        np.ascontiguousarray(sizes, np.int64),
-        first,
-        aligned_zeros(first[-1], values.shape[1], WIDTH),
-        np.zeros(first[-1] * WIDTH, np.float32),
-        np.zeros(first[-1] * WIDTH + 1, np.int64),
-        np.zeros(n_filled, np.uint32),
-        np.zeros(n_filled, np.float32),
+        metric=metric,
+        sizes=np.ascontiguousarray(sizes, np.int64),
+        first=first,
+        panels=aligned_zeros(first[-1], values.shape[1], WIDTH),
+        mass=np.zeros(first[-1] * WIDTH, np.float32),
+        bin_starts=np.zeros(first[-1] * WIDTH + 1, np.int64),
+        bins=np.zeros(n_filled, np.uint32),
+        reciprocals=np.zeros(n_filled, np.float32),
     )
     if histograms:
         parts.panels.fill(np.inf)

@@ -31,7 +31,7 @@ class _PerPair(Kernel):
         return out
 
     def _effort(self, members: Sequence[Any]) -> float:
-        return 30.0
+        return 30.0  # a Python loop against a compiled one: a rough ratio, set by hand
 
     def _summary(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         raise NotImplementedError
@@ -41,11 +41,21 @@ class _PerPair(Kernel):
 
 
 class PrincipalAngles(_PerPair):
-    """The product of the squared cosines of the principal angles between two sets' spans (Wolf and Shashua 2003).
+    """The product of the squared cosines of the principal angles between two sets' spans.
 
-    Positive semidefinite. Each span is cut to its ``rank`` leading directions: uncut, many points span
-    the whole space and every value is 1. Spans of unequal rank score 0. With ``sigma``, the spans are
-    taken in the feature space of a Gaussian kernel of that width. Costs O(n m d) per pair of sets.
+    Positive semidefinite, with a unit diagonal. Spans of unequal rank score 0. Costs O(n m d) per pair of sets.
+
+    Parameters
+    ----------
+    rank : int, default=3
+        Each span is cut to so many leading directions. Uncut, many points span the whole space and every value is 1.
+    sigma : float, default=None
+        If given, the spans are taken in the feature space of a Gaussian kernel of this width.
+
+    References
+    ----------
+    Wolf and Shashua (2003). Kernel principal angles for classification machines with applications to image sequence
+    interpretation. CVPR.
     """
 
     def __init__(self, *, rank: int = 3, sigma: float | None = None) -> None:
@@ -63,20 +73,32 @@ class PrincipalAngles(_PerPair):
     def _summary(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """The points, and the combinations of them that are an orthonormal basis."""
         values, vectors = np.linalg.eigh(self._inner(points, points))
-        kept = np.flatnonzero(values > 1e-10 * values[-1])[-self.rank :]
+        spanned = values > 1e-10 * values[-1]  # smaller eigenvalues are taken for rounding
+        kept = np.flatnonzero(spanned)[-self.rank :]
         return points, vectors[:, kept] / np.sqrt(values[kept])
 
     def _compare(self, x: Any, y: Any) -> float:
-        if x[1].shape[1] != y[1].shape[1]:
+        x_points, x_basis = x
+        y_points, y_basis = y
+        if x_basis.shape[1] != y_basis.shape[1]:
             return 0.0
-        return float(np.linalg.det(x[1].T @ self._inner(x[0], y[0]) @ y[1]) ** 2)
+        overlap = x_basis.T @ self._inner(x_points, y_points) @ y_basis  # its singular values are the cosines
+        return float(np.linalg.det(overlap) ** 2)
 
 
 class Bhattacharyya(_PerPair):
-    """∫ √(p q) between the Gaussians fitted to two sets (Kondor and Jebara 2003).
+    """∫ √(p q) between the Gaussians fitted to two sets.
 
-    Positive semidefinite. σ² is added to every variance, so that few points still give a density.
-    Costs O(d³) per pair of sets.
+    Positive semidefinite, with a unit diagonal. Costs O(d³) per pair of sets.
+
+    Parameters
+    ----------
+    sigma : float, default=1.0
+        σ² is added to every variance, so that few points still give a density.
+
+    References
+    ----------
+    Kondor and Jebara (2003). A kernel between sets of vectors. ICML.
     """
 
     def __init__(self, *, sigma: float = 1.0) -> None:
@@ -91,6 +113,10 @@ class Bhattacharyya(_PerPair):
         return points.mean(0), covariance, np.linalg.slogdet(covariance)[1]
 
     def _compare(self, x: Any, y: Any) -> float:
-        gap, covariance = x[0] - y[0], (x[1] + y[1]) / 2
-        spread = np.linalg.slogdet(covariance)[1] / 2 - (x[2] + y[2]) / 4
+        # With Σ the mean of the two covariances: exp(−gapᵀ Σ⁻¹ gap / 8) · (det Σx det Σy)^¼ / (det Σ)^½.
+        x_mean, x_covariance, x_log_det = x
+        y_mean, y_covariance, y_log_det = y
+        gap = x_mean - y_mean
+        covariance = (x_covariance + y_covariance) / 2
+        spread = np.linalg.slogdet(covariance)[1] / 2 - (x_log_det + y_log_det) / 4
         return float(np.exp(-gap @ np.linalg.solve(covariance, gap) / 8 - spread))

@@ -10,6 +10,7 @@ from imkern.kernels import local, set_loops
 from imkern.kernels.base import OnePass
 from imkern.runtime import require
 from imkern.runtime.errors import require_choice, require_count, require_number
+from imkern.runtime.lanes import WIDTH
 from imkern.structures import FeatureSets
 from imkern.structures.ragged import offsets
 
@@ -19,6 +20,7 @@ def _sorted_order(X: FeatureSets) -> np.ndarray:
     bits = (X._points.flat("values") + np.float32(0)).view(np.int32)  # adding 0 turns −0 into 0
     keys = np.empty((len(bits), bits.shape[1] + 1), ">i4")  # whose bytes sort as the numbers do
     keys[:, 0] = np.repeat(np.arange(len(X)), X.sizes)
+    # Flip the sign bit of a positive float, and every bit of a negative one.
     keys[:, 1:] = bits ^ (bits >> 31 | np.int32(-(2**31)))
     return keys.view(f"S{keys.shape[1] * 4}")[:, 0].argsort(kind="stable")
 
@@ -34,7 +36,8 @@ class _SetKernel(OnePass):
         X, Y = self._accept(X), self._accept(Y)
         require(len(X) == 1, "parts takes a collection of one set as X")
         x, y = self.prepare(X), self.prepare(Y)
-        rows, columns, bounds = _sorted_order(X), _sorted_order(Y), offsets(Y.sizes)
+        rows, columns = _sorted_order(X), _sorted_order(Y)
+        bounds = offsets(Y.sizes)
         matrices = []
         for j in range(len(Y)):
             distances = local.dissimilarity_matrix(x, 0, y, j)
@@ -56,7 +59,8 @@ class _SetKernel(OnePass):
         return local.METRICS[self.local]
 
     def _limit(self) -> int:
-        return 2**62
+        """The most pairs that count."""
+        return 2**62  # no limit, within int64
 
     def _check_settings(self) -> None:
         require_number("sigma", self.sigma)
@@ -74,17 +78,16 @@ class _SetKernel(OnePass):
         return self._spans(members, X, Y, np.array([0 * columns, stops]))
 
     def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
-        x, rows = prepared or self._prepare_all(members, X), np.arange(len(X))
+        x = prepared or self._prepare_all(members, X)
+        rows = np.arange(len(X))
         return self._spans(members, x, x, np.array([rows, rows + 1]))[:, rows, rows]
 
     def _spans(self, members: Sequence[Any], x: Any, y: Any, rows: np.ndarray) -> np.ndarray:
         """The values in each column j, from ``rows[0, j]`` to ``rows[1, j]``."""
         rates = np.array([member._rate() for member in members], np.float64)
         limits = np.array([member._limit() for member in members], np.int64)
-        out, scratch = (
-            np.zeros((len(members), len(x.sizes), len(y.sizes))),
-            set_loops.scratch_for(local.workspace(2, x, y)),
-        )
+        out = np.zeros((len(members), len(x.sizes), len(y.sizes)))
+        scratch = set_loops.scratch_for(local.workspace(2, x, y))
         set_loops.set_block(self._rule, x, y, rows, rates, limits, scratch, out)
         return out
 
@@ -94,9 +97,15 @@ class Summation(_SetKernel):
 
     Parameters
     ----------
-    sigma : the width σ of the local kernel.
-    local : the local kernel k. ``"gaussian"`` is exp(−‖x − y‖² / 2σ²), ``"chi2"`` is exp(−χ² / 2σ²)
-        on histograms, ``"linear"`` is x · y, and ``"exact"`` is 1 for equal points and else 0.
+    sigma : float, default=1.0
+        The width σ of the local kernel.
+    local : {"gaussian", "chi2", "linear", "exact"}, default="gaussian"
+        The local kernel k: exp(−‖x − y‖² / 2σ²); exp(−χ² / 2σ²) on histograms; x · y; or 1 for equal points and else 0.
+
+    References
+    ----------
+    - Haussler (1999). Convolution kernels on discrete structures. Technical report, UC Santa Cruz.
+    - Boughorbel, Tarel and Fleuret (2004). Non-Mercer kernels for SVM object recognition. BMVC.
     """
 
     positive_semidefinite = True
@@ -109,13 +118,25 @@ class Summation(_SetKernel):
 class BestMatches(_SetKernel):
     """Each point's best match in the other set, averaged over the points and over both directions.
 
-    Wallraven, Caputo and Graf 2003. Not positive semidefinite. Settings and cost as for :class:`Summation`.
+    Not positive semidefinite. Costs O(n m d) per pair of sets.
+
+    Parameters
+    ----------
+    sigma : float, default=1.0
+        The width σ of the local kernel.
+    local : {"gaussian", "chi2", "linear", "exact"}, default="gaussian"
+        The local kernel k: exp(−‖x − y‖² / 2σ²); exp(−χ² / 2σ²) on histograms; x · y; or 1 for equal points and else 0.
+
+    References
+    ----------
+    Wallraven, Caputo and Graf (2003). Recognition with local features: the kernel recipe. ICCV.
     """
 
     _rule = set_loops.BEST
 
     def _shares(self, distances: np.ndarray, values: np.ndarray) -> np.ndarray:
-        (n, m), shares = distances.shape, np.zeros_like(values)
+        n, m = distances.shape
+        shares = np.zeros_like(values)
         shares[np.arange(n), distances.argmin(1)] += 0.5 / n
         shares[distances.argmin(0), np.arange(m)] += 0.5 / m
         return shares
@@ -123,7 +144,20 @@ class BestMatches(_SetKernel):
 
 class _OneToOne(_SetKernel):
     def pairs(self, x: Any, y: Any) -> np.ndarray:
-        """The matched points of two ``(n, d)`` arrays, as rows of (index in x, index in y), best first."""
+        """Find which points of two sets are matched.
+
+        Parameters
+        ----------
+        x : array-like of shape (n, d)
+            The points of one set.
+        y : array-like of shape (m, d)
+            The points of the other.
+
+        Returns
+        -------
+        ndarray of shape (n_matched, 2)
+            Rows of (index in x, index in y), the closest pair first.
+        """
         X, Y = self._accept([x]), self._accept([y])
         distances = local.dissimilarity_matrix(self.prepare(X), 0, self.prepare(Y), 0)
         rows, columns = self._match(distances, local.similarity(distances, self._metric(), self._rate()))
@@ -143,9 +177,23 @@ class Matching(_OneToOne):
     """Winner-take-all matching: pair the closest two points, remove both, repeat; sum k over the pairs.
 
     Not positive semidefinite, though its Gram matrices are at a small enough σ: see :mod:`imkern.mercer`.
-    Costs O(n m d) per pair of sets. ``n_pairs`` keeps only so many of the best pairs, which ignores
-    clutter and hidden parts. The other settings are those of :class:`Summation`.
+    Costs O(n m d) per pair of sets.
 
+    Parameters
+    ----------
+    sigma : float, default=1.0
+        The width σ of the local kernel.
+    local : {"gaussian", "chi2", "linear", "exact"}, default="gaussian"
+        The local kernel k: exp(−‖x − y‖² / 2σ²); exp(−χ² / 2σ²) on histograms; x · y; or 1 for equal points and else 0.
+    n_pairs : int, default=None
+        Keep only so many of the best pairs, which ignores clutter and hidden parts. By default all count.
+
+    References
+    ----------
+    Boughorbel, Tarel and Fleuret (2004). Non-Mercer kernels for SVM object recognition. BMVC.
+
+    Examples
+    --------
     >>> x, y = [[0.0], [5.0]], [[5.0], [1.0], [9.0]]
     >>> Matching(sigma=1.0)([x], [y]).round(3), Matching().pairs(x, y).tolist()
     (array([[1.607]]), [[1, 0], [0, 1]])
@@ -167,7 +215,7 @@ class Matching(_OneToOne):
 
     def _match(self, distances: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         n, m = distances.shape
-        side = max(n, m) + 8
+        side = max(n, m) + WIDTH  # the loops read whole vectors
         work = np.zeros((2, side, side), np.float32)
         work[0, :n, :m], work[1, :m, :n] = distances, distances.T
         scratch = set_loops.scratch_for(work)
@@ -179,14 +227,25 @@ class Matching(_OneToOne):
 class OptimalMatching(_OneToOne):
     """The largest sum of k over one-to-one pairs: equation 3 of the paper, solved by SciPy.
 
-    Not positive semidefinite. Costs O(n³) per pair of sets, and again for each σ. Settings as for :class:`Summation`.
+    Not positive semidefinite. Costs O(n³) per pair of sets, and again for each σ.
+
+    Parameters
+    ----------
+    sigma : float, default=1.0
+        The width σ of the local kernel.
+    local : {"gaussian", "chi2", "linear", "exact"}, default="gaussian"
+        The local kernel k: exp(−‖x − y‖² / 2σ²); exp(−χ² / 2σ²) on histograms; x · y; or 1 for equal points and else 0.
+
+    References
+    ----------
+    Boughorbel, Tarel and Fleuret (2004). Non-Mercer kernels for SVM object recognition. BMVC.
     """
 
     def _match(self, distances: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return linear_sum_assignment(values, maximize=True)
 
     def _effort(self, members: Sequence[Any]) -> float:
-        return 30.0 * len(members)
+        return 30.0 * len(members)  # SciPy's solver against a greedy pass: a rough ratio, set by hand
 
     def _spans(self, members: Sequence[Any], x: Any, y: Any, rows: np.ndarray) -> np.ndarray:
         out = np.zeros((len(members), len(x.sizes), len(y.sizes)))

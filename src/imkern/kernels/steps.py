@@ -26,7 +26,7 @@ class States(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """States eight to a panel, as their labels are. A panel's j-th slot has a cell for each state's j-th step."""
+    """States eight to a panel, as their attributes are. A panel's j-th slot has a cell for each state's j-th step."""
 
     degrees: np.ndarray  # per padded state
     is_root: np.ndarray  # per padded state
@@ -37,14 +37,17 @@ class Steps(NamedTuple):
 
 
 def plain_states(G: Graphs) -> States:
-    degrees, graph = G._vertices.flat("degrees"), np.repeat(np.arange(len(G)), G.sizes)
+    """One state per vertex, and one step per edge."""
+    degrees = G._vertices.flat("degrees")
+    graph = np.repeat(np.arange(len(G)), G.sizes)
     heads = G._edges.flat("heads") + np.repeat(offsets(G.sizes)[graph], degrees)
     return States(graph, np.arange(len(graph)), np.ones(len(graph), bool), degrees, heads, np.ones(len(heads)))
 
 
 def without_tottering(plain: States) -> States:
-    """Add a state per edge, whose steps are those of its head but the one back (Mahé et al. 2005)."""
-    n, starts = len(plain.degrees), offsets(plain.degrees)
+    """Add a state per edge, whose steps are those of its head but the one back (Mahé et al. 2004)."""
+    n = len(plain.degrees)
+    starts = offsets(plain.degrees)
     tails = np.repeat(np.arange(n), plain.degrees)
     edge_between = {pair: edge for edge, pair in enumerate(zip(tails.tolist(), plain.heads.tolist()))}
     onward: list[list[int]] = []
@@ -78,12 +81,19 @@ def lay_out(states: States, n_graphs: int, arity: int) -> tuple[Steps, np.ndarra
     slots = offsets(degrees[::WIDTH] + arity - 1)
 
     listed = np.where(states.degrees > 0, states.degrees + arity - 1, 0)
-    state, j = np.repeat(np.arange(len(place)), listed), spans(np.zeros_like(listed), listed)
+    state = np.repeat(np.arange(len(place)), listed)
+    j = spans(np.zeros_like(listed), listed)  # 0, 1, ... within each state
     degree = states.degrees[state]
     step = offsets(states.degrees)[state] + j % np.maximum(degree, 1)
-    cell, shape = (slots[place[state] // WIDTH] + j) * WIDTH + place[state] % WIDTH, slots[-1] * WIDTH
-    heads, reach, log_gains = np.zeros(shape, np.uint32), np.zeros(shape, np.int64), np.zeros(shape)
+    panel, lane = np.divmod(place[state], WIDTH)
+    cell = (slots[panel] + j) * WIDTH + lane
+
+    n_cells = slots[-1] * WIDTH
+    heads = np.zeros(n_cells, np.uint32)
+    reach = np.zeros(n_cells, np.int64)
+    log_gains = np.zeros(n_cells)
     heads[cell] = place[states.heads[step]] - first[states.graph[state]]
-    reach[cell] = np.where(j < degree, np.where(states.is_root[state], degree, degree - j), 0)
+    longest_interval = np.where(states.is_root[state], degree, degree - j)  # only a root's steps wrap round
+    reach[cell] = np.where(j < degree, longest_interval, 0)
     log_gains[cell] = np.log(states.gains[step])
     return Steps(degrees, is_root, slots, heads, reach, log_gains), sizes, states.vertex[order]

@@ -12,7 +12,12 @@ from imkern.runtime.errors import require_count, require_number
 
 
 class Linear(Kernel):
-    """x · y. Positive semidefinite."""
+    """The dot product x · y of rows. Positive semidefinite.
+
+    See Also
+    --------
+    Polynomial : A power of the dot product.
+    """
 
     takes = np.ndarray
     positive_semidefinite = True
@@ -26,7 +31,21 @@ class Linear(Kernel):
 
 
 class Polynomial(Linear):
-    """(offset + scale · x · y) ^ degree. Positive semidefinite."""
+    """(offset + scale · x · y) ^ degree. Positive semidefinite.
+
+    Parameters
+    ----------
+    degree : int, default=2
+        The power, 1 or more.
+    scale : float, default=1.0
+        The factor on the dot product. About 1 / ‖x‖² suits.
+    offset : float, default=1.0
+        Zero or more. A larger one gives more weight to the terms of low degree.
+
+    See Also
+    --------
+    Linear : The dot product itself.
+    """
 
     def __init__(self, *, degree: int = 2, scale: float = 1.0, offset: float = 1.0) -> None:
         self.degree = degree
@@ -64,7 +83,17 @@ class _Radial(OnePass):
 
 
 class Gaussian(_Radial):
-    """exp(−‖x − y‖² / 2σ²). Positive semidefinite."""
+    """exp(−‖x − y‖² / 2σ²). Positive semidefinite.
+
+    Parameters
+    ----------
+    sigma : float, default=1.0
+        The width σ. About a typical distance between rows suits.
+
+    See Also
+    --------
+    ChiSquared : Its counterpart for histograms.
+    """
 
     def __init__(self, *, sigma: float = 1.0) -> None:
         self.sigma = sigma
@@ -79,6 +108,18 @@ class Gaussian(_Radial):
 class ChiSquared(_Radial):
     """exp(−μ Σ (p − q)² / (p + q)) on histograms. Positive semidefinite.
 
+    Parameters
+    ----------
+    mu : float, default=1.0
+        The rate μ. From 0.3 to 2 suits histograms that sum to one.
+
+    References
+    ----------
+    Chapelle, Haffner and Vapnik (1999). Support vector machines for histogram-based image classification. IEEE
+    Transactions on Neural Networks 10(5).
+
+    Examples
+    --------
     >>> ChiSquared(mu=0.5)([[1, 0], [0, 1]]).round(3)
     array([[1.   , 0.368],
            [0.368, 1.   ]])
