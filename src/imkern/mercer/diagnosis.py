@@ -10,6 +10,10 @@ from imkern.runtime.settings import require_memory
 
 # Eigenvalues within this share of the largest count as zero: the kernels work in float32.
 TOLERANCE = 1e-6
+# Entries that differ by this share count as equal: it is the accuracy that the kernels keep.
+ENTRY_TOLERANCE = 1e-4
+# Normalised entries this close to 0, or to 1, bring a warning. Set by hand.
+_DEGENERATE = 1e-3
 
 
 def as_gram(matrix: Any) -> np.ndarray:
@@ -29,7 +33,7 @@ def as_gram(matrix: Any) -> np.ndarray:
     gaps = np.abs(gram - gram.T)
     i, j = np.unravel_index(gaps.argmax(), gaps.shape)
     require(
-        gaps[i, j] <= 1e-4 * np.abs(gram).max(),
+        gaps[i, j] <= ENTRY_TOLERANCE * np.abs(gram).max(),
         f"the matrix is not symmetric: entry ({i}, {j}) is {gram[i, j]:g}, but ({j}, {i}) is {gram[j, i]:g}",
     )
     return (gram + gram.T) / 2
@@ -46,15 +50,37 @@ def dominant_rows(gram: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis:
-    """Facts about one Gram matrix. ``str()`` gives the verdict in plain words."""
+    """Facts about one Gram matrix. ``str()`` gives the verdict in plain words.
 
-    eigenvalues: np.ndarray = field(repr=False)  # largest first
+    Attributes
+    ----------
+    eigenvalues : ndarray of shape (n,)
+        The spectrum, largest first.
+    min_eigenvalue : float
+        The least eigenvalue.
+    negative_mass : float
+        The negative eigenvalues' share of the sum of all eigenvalues' magnitudes.
+    positive_semidefinite : bool
+        Whether no eigenvalue is negative, beyond 10⁻⁶ of the largest magnitude.
+    conditionally_positive_definite : bool
+        Whether that holds on vectors that sum to zero, which is all that an SVM needs.
+    diagonally_dominant : bool
+        Whether each diagonal entry is at least the sum of the other magnitudes in its row.
+    warning : str or None
+        What to change, if the matrix is nearly the identity or nearly constant.
+
+    See Also
+    --------
+    diagnose : Returns this.
+    """
+
+    eigenvalues: np.ndarray = field(repr=False)
     min_eigenvalue: float
-    negative_mass: float  # the negative eigenvalues' share of Σ|λ|
+    negative_mass: float
     positive_semidefinite: bool
-    conditionally_positive_definite: bool  # on vectors that sum to zero, which is all that an SVM needs
+    conditionally_positive_definite: bool
     diagonally_dominant: bool
-    warning: str | None  # if the matrix is nearly the identity or nearly constant
+    warning: str | None
 
     def __str__(self) -> str:
         least = f"Its least eigenvalue is {self.min_eigenvalue:.3g} and its largest {self.eigenvalues[0]:.3g}"
@@ -77,6 +103,25 @@ def diagnose(kernel: Any, X: Any = None) -> Diagnosis:
 
     Warns, naming the setting to change, if the matrix is nearly the identity or nearly constant.
 
+    Parameters
+    ----------
+    kernel : array-like of shape (n, n), or callable
+        A finite, symmetric matrix, or a kernel that is called as ``kernel(X, X)``.
+    X : collection of n items, default=None
+        The items, if ``kernel`` is callable.
+
+    Returns
+    -------
+    Diagnosis
+        The spectrum and the verdicts.
+
+    See Also
+    --------
+    sweep_sigma : Diagnose a kernel at many widths.
+    Clip : Repair an indefinite matrix.
+
+    Examples
+    --------
     >>> found = diagnose([[7, 4, -2], [4, 3, 3], [-2, 3, 8]])
     >>> found.positive_semidefinite, round(found.min_eigenvalue, 3)
     (False, -0.927)
@@ -107,11 +152,12 @@ def _degeneracy(gram: np.ndarray, kernel: Any) -> str | None:
     if len(gram) < 3:
         return None
     scales = np.sqrt(np.maximum(np.abs(np.diag(gram)), 1e-300))
-    others = (gram / scales / scales[:, None])[~np.eye(len(gram), dtype=bool)].reshape(len(gram), -1)
-    if np.median(np.abs(others).max(1)) < 1e-3:
-        return f"the matrix is nearly the identity, so nothing resembles anything else: {_remedy(kernel, True)}"
-    if others.min() > 1 - 1e-3:
-        return f"the matrix is nearly constant, so everything looks alike: {_remedy(kernel, False)}"
+    normalised = gram / scales / scales[:, None]
+    others = normalised[~np.eye(len(gram), dtype=bool)].reshape(len(gram), -1)  # each row without its diagonal entry
+    if np.median(np.abs(others).max(1)) < _DEGENERATE:
+        return f"the matrix is nearly the identity, so nothing resembles anything else: {_remedy(kernel, widen=True)}"
+    if others.min() > 1 - _DEGENERATE:
+        return f"the matrix is nearly constant, so everything looks alike: {_remedy(kernel, widen=False)}"
     return None
 
 

@@ -19,16 +19,56 @@ from imkern.runtime.fitting import all_or_nothing
 class _Repair(TransformerMixin, BaseEstimator):
     @all_or_nothing
     def fit(self, gram: Any, y: Any = None) -> Self:
+        """Learn the repair from the training matrix.
+
+        Parameters
+        ----------
+        gram : array-like of shape (n, n)
+            The Gram matrix of the training items: finite and symmetric.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted repair.
+        """
         gram = as_gram(gram)
         self.n_features_in_ = len(gram)
         self._learn(gram)
         return self
 
     def transform(self, rows: Any) -> np.ndarray:
+        """Map the rows of new items, each by itself.
+
+        Parameters
+        ----------
+        rows : array-like of shape (m, n)
+            The kernel between m new items and the n training items.
+
+        Returns
+        -------
+        ndarray of shape (m, n)
+            The rows that go with the repaired training matrix.
+        """
         check_is_fitted(self)
         return self._map(validate_data(self, rows, reset=False, dtype=np.float64))
 
     def fit_transform(self, gram: Any, y: Any = None) -> np.ndarray:
+        """Learn the repair, and apply it to the training matrix.
+
+        Parameters
+        ----------
+        gram : array-like of shape (n, n)
+            The Gram matrix of the training items: finite and symmetric.
+        y : object, default=None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n, n)
+            A symmetric, positive semidefinite matrix.
+        """
         repaired = self.fit(gram).transform(as_gram(gram))
         return (repaired + repaired.T) / 2
 
@@ -45,7 +85,20 @@ class _Repair(TransformerMixin, BaseEstimator):
 
 
 class Clip(_Repair):
-    """Set the negative eigenvalues to zero: the nearest positive semidefinite matrix."""
+    """Set the negative eigenvalues to zero: the nearest positive semidefinite matrix.
+
+    Attributes
+    ----------
+    map_ : ndarray of shape (n, n)
+        The projection onto the eigenvectors with positive eigenvalues. Rows are multiplied by it.
+    n_features_in_ : int
+        The number of training items, n.
+
+    References
+    ----------
+    Chen, Garcia, Gupta, Rahimi and Cazzanti (2009). Similarity-based classification: concepts and algorithms. Journal
+    of Machine Learning Research 10.
+    """
 
     def _learn(self, gram: np.ndarray) -> None:
         values, vectors = np.linalg.eigh(gram)
@@ -53,7 +106,20 @@ class Clip(_Repair):
 
 
 class Flip(_Repair):
-    """Make the negative eigenvalues positive, as the Krein-space SVM does."""
+    """Make the negative eigenvalues positive, as the Krein-space SVM does.
+
+    Attributes
+    ----------
+    map_ : ndarray of shape (n, n)
+        V sign(Λ) Vᵀ, for the training matrix V Λ Vᵀ. Rows are multiplied by it.
+    n_features_in_ : int
+        The number of training items, n.
+
+    References
+    ----------
+    Loosli, Canu and Ong (2016). Learning SVM in Kreĭn spaces. IEEE Transactions on Pattern Analysis and Machine
+    Intelligence 38(6).
+    """
 
     def _learn(self, gram: np.ndarray) -> None:
         values, vectors = np.linalg.eigh(gram)
@@ -61,14 +127,40 @@ class Flip(_Repair):
 
 
 class Square(_Repair):
-    """K Kᵀ: an item's similarities to the training items become its features."""
+    """K Kᵀ: an item's similarities to the training items become its features.
+
+    Attributes
+    ----------
+    map_ : ndarray of shape (n, n)
+        The training matrix. Rows are multiplied by it.
+    n_features_in_ : int
+        The number of training items, n.
+
+    References
+    ----------
+    Chen, Garcia, Gupta, Rahimi and Cazzanti (2009). Similarity-based classification: concepts and algorithms. Journal
+    of Machine Learning Research 10.
+    """
 
     def _learn(self, gram: np.ndarray) -> None:
         self.map_ = gram
 
 
 class Shift(_Repair):
-    """Add the least ridge that is enough, as the L2-SVM's soft margin does. New rows stay as they are."""
+    """Add the least ridge that is enough, as the L2-SVM's soft margin does. New rows stay as they are.
+
+    Attributes
+    ----------
+    shift_ : float
+        What is added to the diagonal: minus the least eigenvalue, or 0 if that is positive.
+    n_features_in_ : int
+        The number of training items, n.
+
+    References
+    ----------
+    Chen, Garcia, Gupta, Rahimi and Cazzanti (2009). Similarity-based classification: concepts and algorithms. Journal
+    of Machine Learning Research 10.
+    """
 
     def fit_transform(self, gram: Any, y: Any = None) -> np.ndarray:
         return as_gram(gram) + self.fit(gram).shift_ * np.eye(self.n_features_in_)
@@ -81,7 +173,25 @@ class Shift(_Repair):
 
 
 class LargeDiagonal(_Repair):
-    """For a matrix near the identity: S Sᵀ, where S is sign(K) |K|^power with its rows normalised."""
+    """For a matrix near the identity: S Sᵀ, where S is ``sign(K) |K|^power`` with its rows normalised.
+
+    Parameters
+    ----------
+    power : float, default=0.5
+        Above 0 and at most 1. A smaller one lifts the small entries more.
+
+    Attributes
+    ----------
+    map_ : ndarray of shape (n, n)
+        Sᵀ of the training matrix.
+    n_features_in_ : int
+        The number of training items, n.
+
+    References
+    ----------
+    Schölkopf, Weston, Eskin, Leslie and Noble (2002). A kernel approach for learning from almost orthogonal patterns.
+    ECML.
+    """
 
     def __init__(self, *, power: float = 0.5) -> None:
         self.power = power
