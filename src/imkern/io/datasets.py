@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,25 @@ _LAYOUT = "Expected one sub-folder of pictures per class, such as {0}/cats/1.jpg
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
-    """Labelled pictures in a fixed order. ``groups`` is None unless the table has that column."""
+    """Labelled pictures in a fixed order.
+
+    Attributes
+    ----------
+    paths : list of str
+        The n labelled pictures.
+    labels : ndarray of shape (n,)
+        Their classes as text, or their targets as floats.
+    groups : ndarray of shape (n,) or None
+        The table's column ``group``. None if there is none, or it is empty.
+    columns : dict of str to ndarray of shape (n,)
+        The further columns that were asked for, each as floats or as text.
+    unlabelled : list of str
+        The pictures whose label the table leaves empty.
+
+    See Also
+    --------
+    read_dataset : Returns this.
+    """
 
     paths: list[str]
     labels: np.ndarray
@@ -35,7 +54,25 @@ class Dataset:
 def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str] = ()) -> Dataset:
     """Read a folder of class folders, or a CSV table with ``path``, ``label`` and optionally ``group``.
 
-    With ``numeric``, the labels are numbers. ``columns`` names further columns of the table to keep.
+    The pictures are listed, not opened.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The folder or the table. A table's paths count from its own folder.
+    numeric : bool, default=False
+        Whether the labels are numbers. It needs a table.
+    columns : sequence of str, default=()
+        Further columns of the table to keep.
+
+    Returns
+    -------
+    Dataset
+        The paths and their labels.
+
+    See Also
+    --------
+    find_pictures : List pictures without labels.
     """
     source = Path(path)
     require(source.exists(), f"{source}: no such folder or file")
@@ -47,7 +84,23 @@ def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str
 
 
 def find_pictures(*places: PathLike) -> list[str]:
-    """The files named, the pictures anywhere under the folders named, and those listed in the CSV tables named."""
+    """List the pictures in files, folders and tables.
+
+    Parameters
+    ----------
+    *places : str or path-like
+        A folder gives the pictures anywhere under it, sorted by name, without hidden files. A CSV table gives its
+        column ``path``. Any other path is passed on as it is.
+
+    Returns
+    -------
+    list of str
+        The paths, in the order of ``places``.
+
+    See Also
+    --------
+    read_dataset : List pictures with their labels.
+    """
     found: list[str] = []
     for place in map(Path, places):
         if place.is_dir():
@@ -71,7 +124,7 @@ def is_table(path: Path) -> bool:
 def read_columns(file: Path, numeric: Mapping[str, bool]) -> tuple[list[str], dict[str, np.ndarray]]:
     """The pictures that a table lists, and the named columns: as numbers or as text."""
     table = tables.read_table(file, ("path",))
-    return _paths(table), {name: _column(table, name, kind) for name, kind in numeric.items()}
+    return _paths(table), {name: _column(table, name, as_numbers) for name, as_numbers in numeric.items()}
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -100,27 +153,34 @@ def _search(folder: Path, *ignored: Path) -> tuple[list[str], list[Path]]:
 
 
 def _count_skipped(folder: Path, files: list[Path], empty: list[Path]) -> None:
-    kinds = {"other file": files, "empty class folder": empty}
-    counts = [f"{len(p)} {kind}{'s' * (len(p) > 1)} (such as {p[0].name})" for kind, p in kinds.items() if p]
+    counts = []
+    for noun, paths in (("other file", files), ("empty class folder", empty)):
+        if paths:
+            plural = "s" if len(paths) > 1 else ""
+            counts.append(f"{len(paths)} {noun}{plural} (such as {paths[0].name})")
     if counts:
         warn(f"{folder}: skipped {' and '.join(counts)}")
 
 
 def _from_folder(folder: Path) -> Dataset:
-    entries, layout, here = _visible(folder), _LAYOUT.format(folder), folder.resolve()
+    entries = _visible(folder)
+    layout = _LAYOUT.format(folder)
+    here = folder.resolve()  # a link to this folder, or to one above it, is no class
     classes = [entry for entry in entries if entry.is_dir() and not here.is_relative_to(entry.resolve())]
     splits = [entry for entry in classes if entry.name.lower() in _SPLITS]
     if len(splits) > 1:
         training = next((entry for entry in splits if entry.name.lower().startswith("train")), splits[0])
         names = " and ".join(f"{entry.name}/" for entry in splits)
         raise InputError(f"{folder} is split into {names}, which are not classes; give one of them, such as {training}")
-    paths, labels, skipped, empty = [], [], [entry for entry in entries if not entry.is_dir()], []
+    paths, labels, empty = [], [], []
+    skipped = [entry for entry in entries if not entry.is_dir()]
     for entry in classes:
         pictures, others = _search(entry, folder)
         paths += pictures
         labels += [_composed(entry.name)] * len(pictures)
         skipped += others
-        empty += [] if pictures else [entry]
+        if not pictures:
+            empty.append(entry)
     require(paths, f"{folder}: no pictures in class folders. {layout}")
     require(len(set(labels)) > 1, f"{folder}: only one class, {labels[0]!r}. {layout}")
     _count_skipped(folder, skipped, empty)
@@ -152,13 +212,14 @@ def _column(table: tables.Table, name: str, numeric: bool | None = None) -> np.n
 
 
 def _from_table(table: tables.Table, numeric: bool, columns: Sequence[str]) -> Dataset:
-    paths, names = np.array(_paths(table)), np.array([_composed(cell) for cell in table.columns["label"]])
+    paths = np.array(_paths(table))
+    names = np.array([_composed(cell) for cell in table.columns["label"]])
     labelled = names != ""
     require(labelled.any(), f"{table.file}: the label column is empty")
     labels = (tables.numbers(table, "label") if numeric else names)[labelled]
     distinct = sorted(set(names[labelled].tolist()))
     require(len(distinct) > 1, f"{table.file}: only one class, {distinct[0]!r}; the label column needs at least two")
-    for one, other in zip(alike := sorted(distinct, key=str.casefold), alike[1:]):
+    for one, other in pairwise(sorted(distinct, key=str.casefold)):
         if one.casefold() == other.casefold() and not numeric:
             warn(f"{table.place(names.tolist().index(other))}: the labels {one!r} and {other!r} count as two classes")
     groups = np.array(table.columns.get("group", [""] * len(paths)))[labelled]

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 
 from imkern.runtime import InputError, require
 
-MAX_PIXELS = 250_000_000
+MAX_PIXELS = 250_000_000  # set by hand, to admit a 200-megapixel photo
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -33,7 +33,7 @@ def _openers() -> list[Any]:
 
 
 def open_header(file: IO[bytes]) -> Image.Image | None:
-    """The picture, not yet decoded; None for a TIFF of a kind that Pillow does not know.
+    """The picture, not yet decoded; None for a TIFF with a layout that Pillow does not know.
 
     ``Image.open`` refuses a 200-megapixel photo unless a process-wide limit is lifted, so this calls its plugins.
     """

@@ -19,6 +19,14 @@ WORKING_SIZE = 512  # no feature looks at more pixels than this along a side
 WhiteLevels = dict[str, float]
 Source = bytes | np.ndarray | decoding.Decoded
 
+# The usual values of white: 8, 12, 16 and 32 bits.
+_FULL_SCALES = (255, 4095, 65535, 2**32 - 1)
+# Filters push floats a little out of range. How far they may go was set by hand.
+_UNIT_OVERSHOOT = 1.5  # floats up to this are taken to run from 0 to 1
+_OVERSHOOT = 1.1  # the same for the other full scales, as a factor
+_UNDERSHOOT = 0.25  # negative values down to this share of white are clipped, and lower ones refused
+
+# By EXIF orientation.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -31,7 +39,27 @@ _UPRIGHT = {
 
 
 def read_picture(picture: Any) -> np.ndarray:
-    """A path, array or PIL image as imkern sees it: ``(height, width, 3)`` uint8, at most 512 pixels a side."""
+    """Read a picture as imkern sees it: upright, opaque, 8-bit sRGB.
+
+    Parameters
+    ----------
+    picture : path, ndarray or PIL image
+        An array has shape (height, width) or (height, width, 1 to 4).
+
+    Returns
+    -------
+    ndarray of shape (height, width, 3)
+        The pixels as uint8, shrunk to at most 512 a side. What was transparent is white.
+
+    Raises
+    ------
+    InputError
+        Naming the picture and the cause, if it cannot be read.
+
+    See Also
+    --------
+    find_pictures : List the pictures in a folder.
+    """
     try:
         pixels, note = to_pixels(fetch(picture), {})
     except InputError as error:
@@ -130,17 +158,25 @@ def _channels(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return samples[..., :n_colours], samples[..., n_colours:]
 
 
-def _kind(samples: np.ndarray) -> str:
+def _sample_type(samples: np.ndarray) -> str:
     return "float" if samples.dtype.kind == "f" else "integer"
 
 
 def _own_white(samples: np.ndarray) -> float:
     """The least usual full scale that holds the samples. Never their own maximum, which would equalise brightness."""
     top = float(samples.max())
-    if samples.dtype.kind == "f" and top <= 1.5:  # filters overshoot a little
+    is_float = samples.dtype.kind == "f"
+    if is_float and top <= _UNIT_OVERSHOOT:
         return 1.0
-    levels = (4095, 65535, 2**32 - 1) if samples.dtype.itemsize == 2 else (255, 4095, 65535, 2**32 - 1)
-    return next((level for level in levels if top <= level * (1.1 if samples.dtype.kind == "f" else 1)), top)
+    levels = _FULL_SCALES[1:] if samples.dtype.itemsize == 2 else _FULL_SCALES
+    slack = _OVERSHOOT if is_float else 1
+    return next((level for level in levels if top <= level * slack), top)
+
+
+def _rescaled(samples: np.ndarray, white: float) -> np.ndarray:
+    """As uint8, with ``white`` at 255."""
+    scaled = samples.astype(np.float32) * (255 / white)
+    return np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)
 
 
 def _to_bytes(samples: np.ndarray, white: WhiteLevels) -> np.ndarray:
@@ -150,11 +186,12 @@ def _to_bytes(samples: np.ndarray, white: WhiteLevels) -> np.ndarray:
     elif samples.dtype == np.uint8:
         layers = [colours, alpha]
     else:
-        level = white.get(_kind(samples), 0)
-        level = level if 0 < level >= colours.max() else max(level, _own_white(colours))
-        require(colours.min() >= -level / 4, "it has negative values; scale them to lie between 0 and 1")
-        levels = (colours, level), (alpha, _own_white(alpha) if alpha.size else 1)
-        layers = [np.rint(np.clip(a.astype(np.float32) * (255 / top), 0, 255)).astype(np.uint8) for a, top in levels]
+        level = white.get(_sample_type(samples), 0)
+        if level <= 0 or level < colours.max():  # the data set has no full scale, or this picture exceeds it
+            level = max(level, _own_white(colours))
+        require(colours.min() >= -level * _UNDERSHOOT, "it has negative values; scale them to lie between 0 and 1")
+        opaque = _own_white(alpha) if alpha.size else 1
+        layers = [_rescaled(colours, level), _rescaled(alpha, opaque)]
     pixels = np.concatenate(layers, axis=2)
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
@@ -170,6 +207,7 @@ def white_levels(pictures: Iterable[Any]) -> WhiteLevels:
                         continue
             samples = _decoded(fetch(picture)).samples
             if isinstance(samples, np.ndarray) and samples.dtype not in (bool, np.uint8):
-                kind = _kind(samples)
-                levels[kind] = max(levels.get(kind, 0), _own_white(_channels(samples)[0]))
+                sample_type = _sample_type(samples)
+                colours, _ = _channels(samples)
+                levels[sample_type] = max(levels.get(sample_type, 0), _own_white(colours))
     return levels

@@ -11,10 +11,28 @@ from imkern.structures import Graphs
 
 
 def read_tu(folder: PathLike) -> tuple[Graphs, np.ndarray | None]:
-    """The graphs in a folder of ``NAME_A.txt`` and its companions, and their classes if there are any.
+    """Read graphs in the text format of the TUDataset collection.
 
-    Node labels become the one-hot attribute ``label``, and node attributes ``attributes``. Edge labels
-    are not read. The format has no cyclic order, so the graphs suit ``Walk`` but not ``TreeWalk``.
+    The file ``node_labels`` becomes the one-hot attribute ``label``, and ``node_attributes`` the attribute
+    ``attributes``. Data on edges are not read. The format has no cyclic order, so the graphs suit ``Walk`` but not
+    ``TreeWalk``.
+
+    Parameters
+    ----------
+    folder : str or path-like
+        A folder with one ``NAME_A.txt`` and its companions.
+
+    Returns
+    -------
+    graphs : Graphs
+        The n graphs, undirected, with vertices of weight 1.
+    classes : ndarray of shape (n,) or None
+        Their classes, if the folder has them.
+
+    References
+    ----------
+    Morris, Kriege, Bause, Kersting, Mutzel and Neumann (2020). TUDataset: a collection of benchmark datasets for
+    learning with graphs. ICML workshop on Graph Representation Learning and Beyond.
     """
     found = sorted(Path(folder).glob("*_A.txt"))
     require(len(found) == 1, f"{folder}: expected one file named like NAME_A.txt, found {len(found)}")
@@ -30,15 +48,16 @@ def read_tu(folder: PathLike) -> tuple[Graphs, np.ndarray | None]:
         require(rows in (None, len(values)), f"{file}: expected {rows} rows, found {len(values)}")
         return values
 
-    edges, owners = read("A", int) - 1, read("graph_indicator", int)
+    edges = read("A", int) - 1  # the format counts from 1
+    owners = read("graph_indicator", int)
     require(owners is not None, f"{folder}: the graph_indicator file is missing")
     numbers, owners = np.unique(owners[:, 0], return_inverse=True)
     n = len(owners)
     require(edges.shape[1] == 2 and ((edges >= 0) & (edges < n)).all(), f"{found[0]}: expected pairs of nodes 1 to {n}")
     require((owners[edges[:, 0]] == owners[edges[:, 1]]).all(), f"{found[0]}: an edge joins two graphs")
     attributes = {}
-    if (labels := read("node_labels", int, n)) is not None:
-        attributes["label"] = labels[:, :1] == np.unique(labels[:, 0])
+    if (categories := read("node_labels", int, n)) is not None:
+        attributes["label"] = categories[:, :1] == np.unique(categories[:, 0])
     if (vectors := read("node_attributes", float, n)) is not None:
         attributes["attributes"] = vectors
     attributes = attributes or {"label": np.ones((n, 1))}
@@ -48,7 +67,9 @@ def read_tu(folder: PathLike) -> tuple[Graphs, np.ndarray | None]:
         around[tail].add(head)
         around[head].add(tail)
     graphs = []
-    for nodes in np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1]):
+    by_graph = np.argsort(owners, kind="stable")
+    ends = np.cumsum(np.bincount(owners))
+    for nodes in np.split(by_graph, ends[:-1]):
         neighbours = [np.searchsorted(nodes, sorted(around[node])).tolist() for node in nodes]
         graphs.append((neighbours, {name: values[nodes] for name, values in attributes.items()}, np.ones(len(nodes))))
     classes = read("graph_labels", int, len(numbers))

@@ -1,4 +1,4 @@
-"""Graphs with labelled, weighted vertices."""
+"""Graphs whose vertices have attributes and weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -15,7 +15,17 @@ Attribute = str | Sequence[str] | None
 
 
 class Graph(NamedTuple):
-    """One graph, as :meth:`Graphs.from_lists` takes it."""
+    """One graph, as :meth:`imkern.Graphs.from_lists` takes it.
+
+    Attributes
+    ----------
+    neighbours : list of list of int
+        The neighbours of each of the n vertices.
+    labels : ndarray of shape (n, d)
+        The vertices' first attribute.
+    weights : ndarray of shape (n,)
+        The vertices' positive weights.
+    """
 
     neighbours: list[list[int]]
     labels: np.ndarray
@@ -23,11 +33,24 @@ class Graph(NamedTuple):
 
 
 class Graphs(Collection):
-    """One graph per picture. ``G[i]`` is ``(neighbours, labels, weights)``, with the first attribute as labels.
+    """One graph per picture. ``G[i]`` is ``(neighbours, labels, weights)``, where ``labels`` is the first attribute.
 
-    Each vertex has a positive weight and one vector per named attribute. ``cyclic`` tells whether
-    neighbours are listed in their order around the vertex, which tree-walks need.
+    Each vertex has a positive weight and one vector per named attribute. Slices, masks and index arrays give views.
+    Build one with :meth:`from_lists` or :meth:`from_networkx`.
 
+    Parameters
+    ----------
+    vertices, edges, maps : Ragged
+        Internal storage. The constructor is not for direct use.
+    cyclic : bool
+        Whether neighbours are listed in their order around the vertex, which tree-walks need. Kept as ``G.cyclic``.
+
+    See Also
+    --------
+    FeatureSets : Parts without neighbours.
+
+    Examples
+    --------
     >>> G = Graphs.from_lists([([[1], [0]], [[1, 0], [0.5, 0.5]], [1, 1])])
     >>> G[0].neighbours, G.attributes
     ([[1], [0]], ('histogram',))
@@ -38,31 +61,57 @@ class Graphs(Collection):
 
     @classmethod
     def from_lists(cls, graphs: Iterable[Any], *, cyclic: bool = True) -> Self:
-        """From one ``(neighbours, labels, weights)`` per graph.
+        """Build graphs from lists of neighbours.
 
-        ``neighbours`` has a list of vertex numbers per vertex. ``labels`` is an array with a histogram
-        per vertex, or a dict of named arrays whose values may be signed.
+        Parameters
+        ----------
+        graphs : iterable of (neighbours, labels, weights)
+            For a graph of n vertices, ``neighbours`` has a list of vertex numbers per vertex. ``labels`` holds the
+            attributes: an (n, d) array of histograms, or a dict of named (n, d) arrays whose values may be signed.
+            ``weights`` has n positive numbers.
+        cyclic : bool, default=True
+            Whether each vertex's neighbours are listed in their order around it.
+
+        Returns
+        -------
+        Graphs
+            The graphs. An array given without a name becomes the attribute ``histogram``.
         """
         parsed = [_parse(graph, f"graph {index}") for index, graph in enumerate(graphs)]
-        names = list(parsed[0][2]) if parsed else ["histogram"]
-        for index, (_, _, attributes, _) in enumerate(parsed):
-            require(set(attributes) == set(names), f"graph {index} has other attributes than graph 0")
-        degrees, heads, weights = (np.concatenate([[], *(graph[k] for graph in parsed)]) for k in (0, 1, 3))
+        names = list(parsed[0].attributes) if parsed else ["histogram"]
+        for index, graph in enumerate(parsed):
+            require(set(graph.attributes) == set(names), f"graph {index} has other attributes than graph 0")
+        # The empty list lets there be no graphs.
+        degrees = np.concatenate([[], *(graph.degrees for graph in parsed)])
+        heads = np.concatenate([[], *(graph.heads for graph in parsed)])
+        weights = np.concatenate([[], *(graph.weights for graph in parsed)])
         columns = {"degrees": degrees.astype(np.int64), "weights": weights}
-        columns |= {f"attribute/{name}": stack_rows([graph[2][name] for graph in parsed], "graph") for name in names}
+        for name in names:
+            columns[f"attribute/{name}"] = stack_rows([graph.attributes[name] for graph in parsed], "graph")
         return cls._checked(
-            Ragged.of(columns, [len(graph[0]) for graph in parsed]),
-            Ragged.of({"heads": heads.astype(np.int64)}, [len(graph[1]) for graph in parsed]),
+            Ragged.of(columns, [len(graph.degrees) for graph in parsed]),
+            Ragged.of({"heads": heads.astype(np.int64)}, [len(graph.heads) for graph in parsed]),
             Ragged.of({}, np.zeros(len(parsed))),
             cyclic,
         )
 
     @classmethod
     def from_networkx(cls, graphs: Iterable[Any], *, attributes: Sequence[str], weight: str = "weight") -> Self:
-        """From NetworkX graphs whose nodes hold a number or a vector under each name in ``attributes``.
+        """Build graphs from NetworkX graphs.
 
-        The result has a cyclic order if every graph is a ``PlanarEmbedding``, or came from
-        :meth:`to_networkx` with one. A node without ``weight`` weighs 1.
+        Parameters
+        ----------
+        graphs : iterable of networkx.Graph
+            The graphs. Their nodes become vertices in the order of iteration.
+        attributes : sequence of str
+            The names under which every node holds a number or a vector.
+        weight : str, default="weight"
+            The name of a node's weight. A node without it weighs 1.
+
+        Returns
+        -------
+        Graphs
+            With a cyclic order if every graph is a ``PlanarEmbedding``, or came from :meth:`to_networkx` with one.
         """
         lists, cyclic = [], True
         for index, graph in enumerate(graphs):
@@ -73,12 +122,18 @@ class Graphs(Collection):
             nodes = [data for _, data in graph.nodes(data=True)]
             for name in attributes:
                 require(all(name in data for data in nodes), f"graph {index} has a node without {name!r}")
-            labels = {name: [np.atleast_1d(data[name]) for data in nodes] for name in attributes}
-            lists.append((neighbours, labels, [data.get(weight, 1.0) for data in nodes]))
+            values = {name: [np.atleast_1d(data[name]) for data in nodes] for name in attributes}
+            lists.append((neighbours, values, [data.get(weight, 1.0) for data in nodes]))
         return cls.from_lists(lists, cyclic=cyclic)
 
     def to_networkx(self) -> list[Any]:
-        """Undirected graphs whose nodes hold each attribute, ``weight`` and any ``cyclic_order``."""
+        """Convert to NetworkX graphs.
+
+        Returns
+        -------
+        list of networkx.Graph
+            Undirected graphs whose nodes hold each attribute, ``weight`` and any ``cyclic_order``.
+        """
         import networkx
 
         graphs = []
@@ -100,22 +155,56 @@ class Graphs(Collection):
 
     @property
     def attributes(self) -> tuple[str, ...]:
+        """The names of the vertices' attributes."""
         return tuple(under("attribute", self._vertices.columns))
 
     def sets(self, attribute: Attribute = None) -> FeatureSets:
-        """The vertices as feature sets: one attribute (by default the first), or several side by side."""
+        """Take the vertices as feature sets, without their edges and weights.
+
+        Parameters
+        ----------
+        attribute : str or sequence of str, default=None
+            The attribute that describes a point, or several to use side by side. By default the first.
+
+        Returns
+        -------
+        FeatureSets
+            One set per graph, with any positions.
+        """
         columns = {"values": self._attribute_values(attribute)}
         if "positions" in self._vertices.columns:
             columns["positions"] = self._vertices.flat("positions")
         return FeatureSets(self._vertices.with_columns(columns))
 
     def positions(self, index: int) -> np.ndarray:
-        """Where the vertices of one graph lie: x and y, as shares of the picture's width and height."""
+        """Tell where the vertices of one graph lie.
+
+        Parameters
+        ----------
+        index : int
+            Which graph.
+
+        Returns
+        -------
+        ndarray of shape (n_vertices, 2)
+            x and y, as shares of the picture's width and height.
+        """
         require("positions" in self._vertices.columns, "these graphs were built without positions")
         return self._vertices.item(index, "positions")
 
     def region_map(self, index: int) -> np.ndarray:
-        """The vertex at each place of one picture, on a coarse grid stretched over the whole picture."""
+        """Tell which vertex covers each place of one picture.
+
+        Parameters
+        ----------
+        index : int
+            Which graph.
+
+        Returns
+        -------
+        ndarray of shape (rows, columns)
+            Vertex numbers, on a coarse grid stretched over the whole picture.
+        """
         require(self._maps.columns, "these graphs were not built from pictures")
         return self._maps.item(index, "regions")
 
@@ -145,9 +234,11 @@ class Graphs(Collection):
         return type(self)(vertices, self._edges, maps, self.cyclic)
 
     def _item(self, index: int) -> Graph:
-        heads, bounds = self._edges.item(index, "heads").tolist(), offsets(self._vertices.item(index, "degrees"))
-        labels = self._vertices.item(index, f"attribute/{self.attributes[0]}")
-        return Graph([heads[a:b] for a, b in pairwise(bounds)], labels, self._vertices.item(index, "weights"))
+        heads = self._edges.item(index, "heads").tolist()
+        bounds = offsets(self._vertices.item(index, "degrees"))
+        neighbours = [heads[start:stop] for start, stop in pairwise(bounds)]
+        first_attribute = self._vertices.item(index, f"attribute/{self.attributes[0]}")
+        return Graph(neighbours, first_attribute, self._vertices.item(index, "weights"))
 
     def _take(self, index: np.ndarray | slice) -> Self:
         return type(self)(self._vertices.take(index), self._edges.take(index), self._maps.take(index), self.cyclic)
@@ -181,12 +272,20 @@ class Graphs(Collection):
 
         refuse(~(np.isfinite(weights) & (weights > 0)), vertices, "a weight that is not positive")
         refuse((heads < 0) | (heads >= np.repeat(vertices.sizes, edges.sizes)), edges, "a neighbour out of range")
-        pairs = np.sort(np.repeat(np.arange(len(degrees)), degrees) * len(degrees) + heads)
+        tails = np.repeat(np.arange(len(degrees)), degrees)
+        pairs = np.sort(tails * len(degrees) + heads)  # one number per edge
         refuse(pairs[1:] == pairs[:-1], edges, "a vertex that lists the same neighbour twice")
         return cls(vertices, edges, maps, cyclic)
 
 
-def _parse(graph: Any, name: str) -> tuple[np.ndarray, np.ndarray, Arrays, np.ndarray]:
+class _Parsed(NamedTuple):
+    degrees: np.ndarray
+    heads: np.ndarray  # all neighbours, one vertex after another
+    attributes: Arrays
+    weights: np.ndarray
+
+
+def _parse(graph: Any, name: str) -> _Parsed:
     try:
         neighbours, labels, weights = graph
         degrees = np.array([len(around) for around in neighbours], np.int64)
@@ -205,7 +304,7 @@ def _parse(graph: Any, name: str) -> tuple[np.ndarray, np.ndarray, Arrays, np.nd
     weights = finite_floats(weights, f"{name}: the weights array", 1)
     for key, values in (attributes | {"weights": weights}).items():
         require(len(values) == len(degrees), f"{name} has {len(degrees)} vertices, but {len(values)} rows of {key}")
-    return degrees, heads, attributes, weights
+    return _Parsed(degrees, heads, attributes, weights)
 
 
 def _cyclic_neighbours(graph: Any, node: Any) -> list[Any] | None:

@@ -15,6 +15,17 @@ class FeatureSets(Collection):
 
     Slices, masks and index arrays give views. Build one with :meth:`from_arrays`.
 
+    Parameters
+    ----------
+    points : Ragged
+        Internal storage. The constructor is not for direct use.
+
+    See Also
+    --------
+    Graphs : Parts with their neighbours.
+
+    Examples
+    --------
     >>> X = FeatureSets.from_arrays([[[0, 1], [2, 3]], [[4, 5]], []])
     >>> X.sizes.tolist(), X[1].tolist(), len(X[[0, 2]])
     ([2, 1, 0], [[4.0, 5.0]], 2)
@@ -25,9 +36,19 @@ class FeatureSets(Collection):
 
     @classmethod
     def from_arrays(cls, arrays: Iterable[Any], *, positions: Iterable[Any] | None = None) -> Self:
-        """From one ``(n_i, d)`` array per set.
+        """Build sets from one array of descriptors each.
 
-        ``positions`` has one ``(n_i, 2)`` array per set: x and y, as shares of the picture's width and height.
+        Parameters
+        ----------
+        arrays : iterable of array-like of shape (n_i, d)
+            The finite descriptors of each set. A set may be empty.
+        positions : iterable of array-like of shape (n_i, 2), default=None
+            Where each point lies: x and y, as shares of the picture's width and height.
+
+        Returns
+        -------
+        FeatureSets
+            The sets, copied as float32.
         """
         sets = [finite_floats(array, f"set {index}", 2) for index, array in enumerate(arrays)]
         sizes = [len(points) for points in sets]
@@ -49,14 +70,36 @@ class FeatureSets(Collection):
         return self._points.flat("values").copy()
 
     def with_values(self, values: Any) -> Self:
-        """The same points with other descriptors, such as ``scaler.transform(X.values)``."""
+        """Give the same points other descriptors.
+
+        Parameters
+        ----------
+        values : array-like of shape (n_points, d)
+            One row per point, one set after another, such as ``scaler.transform(X.values)``.
+
+        Returns
+        -------
+        FeatureSets
+            New sets with the same sizes and positions.
+        """
         values = finite_floats(values, "values", 2).copy()
         require(len(values) == self.sizes.sum(), f"values must have {self.sizes.sum()} rows, one per point")
         kept = {name: self._points.flat(name) for name in self._points.columns if name != "values"}
         return type(self)(self._points.with_columns({"values": values} | kept))
 
     def positions(self, index: int) -> np.ndarray:
-        """Where the points of one set lie: x and y, as shares of the picture's width and height."""
+        """Tell where the points of one set lie.
+
+        Parameters
+        ----------
+        index : int
+            Which set.
+
+        Returns
+        -------
+        ndarray of shape (n_i, 2)
+            x and y, as shares of the picture's width and height.
+        """
         require("positions" in self._points.columns, "these sets were built without positions")
         return self._points.item(index, "positions")
 
