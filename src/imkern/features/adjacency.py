@@ -7,18 +7,21 @@ from imkern.runtime.cache import Arrays
 from imkern.runtime.compiler import compiled
 from imkern.structures import Graphs
 
-MAP_SIDE = 64  # of the region map that a graph keeps, for drawing
+MAP_SIDE = 64  # of the region map that a graph keeps, for drawing; set by hand
 
 
 def region_graph(regions: np.ndarray, attributes: Arrays) -> Graphs:
     """One graph, whose vertices are the regions 0, 1, ... and weigh their area over the mean area."""
-    flat, (height, width) = regions.ravel(), regions.shape
+    height, width = regions.shape
+    flat = regions.ravel()
     areas = np.bincount(flat)
     graph = Graphs.from_lists([(cyclic_neighbours(regions), attributes, areas / areas.mean())])
-    x, y = (np.arange(width) + 0.5) / width, (np.arange(height) + 0.5) / height
-    centres = np.column_stack([np.bincount(flat, np.tile(x, height)), np.bincount(flat, np.repeat(y, width))])
+    x = (np.arange(width) + 0.5) / width
+    y = (np.arange(height) + 0.5) / height
+    sums = np.column_stack([np.bincount(flat, np.tile(x, height)), np.bincount(flat, np.repeat(y, width))])
+    centres = sums / areas[:, None]
     coarse = cv2.resize(regions.astype(np.uint16), (MAP_SIDE, MAP_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
-    return graph._placed(centres / areas[:, None], coarse)
+    return graph._placed(centres, coarse)
 
 
 def cyclic_neighbours(regions: np.ndarray) -> list[list[int]]:

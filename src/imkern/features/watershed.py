@@ -10,10 +10,15 @@ from imkern.features.merging import cut, merge_order
 from imkern.runtime.compiler import compiled
 
 # Chosen on the development half of the BSDS photos.
-EDGE_SCALE, EDGE_WEIGHT = 1.0, 2.0
+EDGE_SCALE = 1.0  # the edge filters' width, in pixels
+EDGE_WEIGHT = 2.0  # of a boundary's gradient against the difference in mean colour, when merging
+
+_ELONGATION = 1.5  # the edge filters' length over their width; set by hand
 
 
 class Stages(NamedTuple):
+    """A picture's gradient, the basin of each pixel, and the order in which the basins merge."""
+
     gradient: np.ndarray
     basins: np.ndarray
     order: np.ndarray
@@ -32,8 +37,9 @@ def _edge_filters() -> list[np.ndarray]:
     y, x = np.mgrid[-3:4, -3:4] / EDGE_SCALE
     filters = []
     for angle in np.arange(4) * np.pi / 4:
-        across, along = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
-        weights = across * np.exp(-(across**2 + (along / 1.5) ** 2) / 2)
+        across = x * np.cos(angle) + y * np.sin(angle)
+        along = y * np.cos(angle) - x * np.sin(angle)
+        weights = across * np.exp(-(across**2 + (along / _ELONGATION) ** 2) / 2)
         filters.append((2 * weights / np.abs(weights).sum()).astype(np.float32))
     return filters
 
@@ -41,7 +47,9 @@ def _edge_filters() -> list[np.ndarray]:
 def oriented_gradient(lab: np.ndarray) -> np.ndarray:
     """The colour difference across the best-fitting direction of edge."""
     responses = (cv2.filter2D(lab, -1, weights) for weights in _edge_filters())
-    return np.sqrt(np.maximum.reduce([cv2.transform(r * r, np.ones((1, 3), np.float32)) for r in responses]))
+    sum_of_channels = np.ones((1, 3), np.float32)
+    energies = [cv2.transform(response * response, sum_of_channels) for response in responses]
+    return np.sqrt(np.maximum.reduce(energies))
 
 
 def segment(pixels: np.ndarray) -> Stages:
@@ -49,18 +57,18 @@ def segment(pixels: np.ndarray) -> Stages:
     gradient = oriented_gradient(lab)
     basins, count = watershed(gradient)
     sizes = np.bincount(basins.ravel(), minlength=count)
-    means = np.column_stack([np.bincount(basins.ravel(), channel, count) for channel in lab.reshape(-1, 3).T])
+    sums = np.column_stack([np.bincount(basins.ravel(), channel, count) for channel in lab.reshape(-1, 3).T])
     near, far = boundary_pixels(basins)
     pairs = np.column_stack([basins.ravel()[near], basins.ravel()[far]])
     strengths = EDGE_WEIGHT * np.maximum(gradient.ravel()[near], gradient.ravel()[far])
-    return Stages(gradient, basins, merge_order(sizes, means / sizes[:, None], pairs, strengths))
+    return Stages(gradient, basins, merge_order(sizes, sums / sizes[:, None], pairs, strengths))
 
 
 def boundary_pixels(regions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The flat indices of each two pixels that share a side but not a region."""
     width = regions.shape[1]
     left = np.flatnonzero(regions[:, :-1] != regions[:, 1:])
-    left += left // max(width - 1, 1)
+    left += left // max(width - 1, 1)  # the compared rows were one pixel short
     above = np.flatnonzero(regions[:-1] != regions[1:])
     return np.concatenate([left, above]), np.concatenate([left + 1, above + width])
 
