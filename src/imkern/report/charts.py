@@ -11,19 +11,58 @@ from imkern.report.figures import axes_or_new, literal, new_figure
 
 
 def plot_kernel_weights(weights: Mapping[str, float], *, ax: Axes | None = None) -> Axes:
-    """A bar for each kernel that has weight, from ``kernel_weights_`` or an MKL's ``weights_``."""
-    ax, used = axes_or_new(ax), sorted((weight, name) for name, weight in weights.items() if weight > 0)
+    """Draw a bar for each kernel that has weight.
+
+    Parameters
+    ----------
+    weights : mapping of str to float
+        A model's ``kernel_weights_``, or an MKL's ``weights_``.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default on a new figure, which is ``ax.figure`` of the result.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    See Also
+    --------
+    imkern.learn.MKLClassifier : Learns such weights.
+    """
+    ax = axes_or_new(ax)
+    used = sorted((weight, name) for name, weight in weights.items() if weight > 0)
     ax.barh([literal(name) for _, name in used], [weight for weight, _ in used])
     ax.set_xlabel("weight")
     return ax
 
 
 def plot_spectrum(diagnosis: Diagnosis, *, label: str | None = None, ax: Axes | None = None) -> Axes:
-    """The eigenvalues by rank, on a scale that shows the small negative ones."""
-    ax, values = axes_or_new(ax), diagnosis.eigenvalues
+    """Draw the eigenvalues by rank, on a scale that shows the small negative ones.
+
+    Parameters
+    ----------
+    diagnosis : Diagnosis
+        The diagnosis of a Gram matrix.
+    label : str, default=None
+        The curve's title in the legend. By default there is no legend.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default on a new figure, which is ``ax.figure`` of the result.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    See Also
+    --------
+    imkern.mercer.diagnose : Makes the diagnosis.
+    """
+    ax = axes_or_new(ax)
+    values = diagnosis.eigenvalues
     ax.plot(np.arange(1, len(values) + 1), values, label=label and literal(label))
     ax.axhline(0, color="black", linewidth=0.6)
-    ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(np.abs(values).max() or 1) - 3))
+    largest = np.abs(values).max() or 1
+    ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(largest) - 3))  # linear from three decades down
     ax.set(xlabel="rank", ylabel="eigenvalue")
     ax.autoscale()
     if label:
@@ -32,8 +71,26 @@ def plot_spectrum(diagnosis: Diagnosis, *, label: str | None = None, ax: Axes | 
 
 
 def plot_sweep(sweep: Sweep, *, ax: Axes | None = None) -> Axes:
-    """The validation error and the negative mass against σ. The indefinite widths are crossed."""
-    ax, masses = axes_or_new(ax), np.array([100 * found.negative_mass for found in sweep.diagnoses])
+    """Draw the validation error and the negative mass against σ. The indefinite widths are crossed.
+
+    Parameters
+    ----------
+    sweep : Sweep
+        A sweep, with or without errors.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default on a new figure, which is ``ax.figure`` of the result.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    See Also
+    --------
+    imkern.mercer.sweep_sigma : Makes the sweep.
+    """
+    ax = axes_or_new(ax)
+    masses = np.array([100 * found.negative_mass for found in sweep.diagnoses])
     if sweep.errors is not None:
         ax.plot(sweep.sigmas, 100 * sweep.errors, "o-", label="validation error")
     ax.plot(sweep.sigmas, masses, ".-", color="C3", label="negative share of the spectrum")

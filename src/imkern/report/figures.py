@@ -31,11 +31,11 @@ def require_figure_path(path: PathLike) -> None:
     require(Path(path).suffix.lower()[1:] in FORMATS, f"cannot write {path}: end its name in .{', .'.join(FORMATS)}")
 
 
-def rendered(figure: Figure, kind: str) -> bytes:
+def rendered(figure: Figure, file_format: str) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
-        figure.savefig(buffer, format=kind, dpi=110)
+        figure.savefig(buffer, format=file_format, dpi=110)
     return buffer.getvalue()
 
 

@@ -21,6 +21,12 @@ from imkern.structures import FeatureSets, Graphs
 
 _LINK_COLOURS = ("#00e5ff", "#ffd600", "#76ff03")
 
+# How heat is drawn. All set by hand, for looks.
+_HEAT_BLUR = 0.8  # in cells of the map
+_HEAT_SATURATION = 0.995  # the quantile that gets the full colour, so that one hot cell does not fade the rest
+_HEAT_OPACITY = 0.75
+_RED, _BLUE = (1.0, 0.1, 0.0, 0), (0.0, 0.35, 1.0, 0)  # RGBA
+
 
 def _show(ax: Axes | None, pixels: np.ndarray, title: str = "") -> Axes:
     """The picture, in coordinates from 0 to 1 as positions are."""
@@ -36,15 +42,59 @@ def _dots(ax: Axes, places: np.ndarray, colour: str = "#ffd600", size: Any = 24)
 
 
 def plot_points(picture: Any, sets: FeatureSets, index: int = 0, *, ax: Axes | None = None) -> Axes:
-    """The interest points of ``sets[index]`` on their picture."""
+    """Draw the interest points of one set on their picture.
+
+    Parameters
+    ----------
+    picture : path, ndarray or PIL image
+        The picture.
+    sets : FeatureSets
+        Sets with positions, as the extractors give them.
+    index : int, default=0
+        Which set belongs to the picture.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default on a new figure, which is ``ax.figure`` of the result.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    See Also
+    --------
+    imkern.features.HarrisJets : Finds such points.
+    """
     ax = _show(ax, read_picture(picture))
     _dots(ax, sets.positions(index))
     return ax
 
 
 def plot_graph(picture: Any, graphs: Graphs, index: int = 0, *, ax: Axes | None = None) -> Axes:
-    """``graphs[index]`` on its picture, each vertex sized by its weight."""
-    ax, places, (neighbours, _, weights) = _show(ax, read_picture(picture)), graphs.positions(index), graphs[index]
+    """Draw one graph on its picture, each vertex sized by its weight.
+
+    Parameters
+    ----------
+    picture : path, ndarray or PIL image
+        The picture.
+    graphs : Graphs
+        Graphs with positions, as the extractors give them.
+    index : int, default=0
+        Which graph belongs to the picture.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default on a new figure, which is ``ax.figure`` of the result.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    See Also
+    --------
+    plot_segmentation : Draw the regions' outlines.
+    """
+    ax = _show(ax, read_picture(picture))
+    places = graphs.positions(index)
+    neighbours, _, weights = graphs[index]
     edges = [places[[vertex, other]] for vertex, around in enumerate(neighbours) for other in around if other > vertex]
     ax.add_collection(LineCollection(edges, colors="#00e5ff", linewidths=0.9))
     _dots(ax, places, size=24 * weights)
@@ -54,8 +104,28 @@ def plot_graph(picture: Any, graphs: Graphs, index: int = 0, *, ax: Axes | None 
 def plot_segmentation(
     picture: Any, n_regions: Sequence[int] = (100, 10), *, axes: Sequence[Axes] | None = None
 ) -> Sequence[Axes]:
-    """The stages: the picture, its gradient, its watershed, and each number of regions."""
-    pixels, count = shrunk(read_picture(picture), 384), 3 + len(n_regions)
+    """Draw the stages of a segmentation: the picture, its gradient, its watershed, and each number of regions.
+
+    Parameters
+    ----------
+    picture : path, ndarray or PIL image
+        The picture.
+    n_regions : sequence of int, default=(100, 10)
+        The numbers of regions to show.
+    axes : sequence of matplotlib.axes.Axes, default=None
+        Where to draw: ``3 + len(n_regions)`` axes. By default a row on a new figure.
+
+    Returns
+    -------
+    sequence of matplotlib.axes.Axes
+        The axes drawn on.
+
+    See Also
+    --------
+    imkern.features.SegmentationGraphs : Makes graphs of these regions.
+    """
+    pixels = shrunk(read_picture(picture), 384)  # the default size of SegmentationGraphs
+    count = 3 + len(n_regions)
     axes = list(new_figure(2.8 * count, 3).subplots(1, count)) if axes is None else axes
     require(len(axes) == count, f"the stages need {count} axes")
     stages = segment(pixels)
@@ -69,27 +139,64 @@ def plot_segmentation(
 
 
 def plot_heat(picture: Any, heat: np.ndarray, *, ax: Axes | None = None) -> Axes:
-    """A map, such as an explanation's ``heat``, over the picture: red where positive, blue where negative."""
-    grey, heat = read_picture(picture).mean(2, keepdims=True).repeat(3, 2) / 255, gaussian_filter(heat, 0.8)
-    ax, top = _show(ax, 0.15 + 0.75 * grey), np.quantile(np.abs(heat), 0.995) or 1.0
-    overlay = np.where(heat[..., None] > 0, (1.0, 0.1, 0.0, 0), (0.0, 0.35, 1.0, 0))
-    overlay[..., 3] = 0.75 * np.minimum(np.abs(heat) / top, 1)
+    """Draw a map over its picture: red where positive, blue where negative.
+
+    Parameters
+    ----------
+    picture : path, ndarray or PIL image
+        The picture.
+    heat : ndarray of shape (rows, columns)
+        A map, such as an explanation's ``heat``. It is stretched over the whole picture.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default on a new figure, which is ``ax.figure`` of the result.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    See Also
+    --------
+    plot_explanation : Draw a whole explanation.
+    """
+    grey = read_picture(picture).mean(2, keepdims=True).repeat(3, 2) / 255
+    heat = gaussian_filter(heat, _HEAT_BLUR)
+    ax = _show(ax, 0.15 + 0.75 * grey)  # less contrast, so that the colours show on black and on white
+    top = np.quantile(np.abs(heat), _HEAT_SATURATION) or 1.0
+    overlay = np.where(heat[..., None] > 0, _RED, _BLUE)
+    overlay[..., 3] = _HEAT_OPACITY * np.minimum(np.abs(heat) / top, 1)
     ax.imshow(overlay, extent=(0, 1, 1, 0), aspect=ax.get_aspect(), interpolation="bilinear")
     return ax
 
 
 def plot_explanation(explanation: Explanation) -> Figure:
-    """The heat map, the picture, and the training pictures that decided it, with their matched parts linked."""
+    """Draw the heat map, the picture, and the training pictures that decided it, with their matched parts linked.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        What a model's ``explain`` returned. At most three of its witnesses are drawn.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure, which ``savefig`` writes to a file.
+
+    See Also
+    --------
+    plot_heat : Draw the heat map alone.
+    """
     e, label = explanation, explanation.label
     figure = new_figure(9, 4.6)
     grid = figure.add_gridspec(max(len(e.witnesses), 1), 3, width_ratios=(1, 1, 0.5))
-    plot_heat(e.picture, e.heat, ax=figure.add_subplot(grid[:, 0])).set_title("red: for, blue: against", fontsize=10)
+    heat_ax = plot_heat(e.picture, e.heat, ax=figure.add_subplot(grid[:, 0]))
+    heat_ax.set_title("red: for, blue: against", fontsize=10)
     query = _show(figure.add_subplot(grid[:, 1]), e.picture, "matched with training pictures")
     for row, (witness, colour) in enumerate(zip(e.witnesses, _LINK_COLOURS)):
         ax = _show(figure.add_subplot(grid[row, 2]), witness.thumbnail)
-        ax.set_title(
-            f"{literal('/'.join(Path(witness.name).parts[-2:])[-28:])}  {witness.contribution:+.2f}", fontsize=8
-        )
+        folder_and_file = "/".join(Path(witness.name).parts[-2:])
+        title = literal(folder_and_file[-28:])  # as much as fits over a thumbnail
+        ax.set_title(f"{title}  {witness.contribution:+.2f}", fontsize=8)
         for link in witness.links:
             line = ConnectionPatch(link[:2], link[2:], query.transData, ax.transData, color=colour, in_layout=False)
             figure.add_artist(line)
