@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-deep test-bounds test-install lint
+.PHONY: demo test test-deep test-bounds test-install lint docs
 
 demo: .venv/installed
 	$(BIN)/imkern demo
@@ -26,6 +26,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual and the API reference. A warning is an error.
+docs: .venv/installed-dev
+	rm -rf build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/.doctrees . build/docs
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
