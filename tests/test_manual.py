@@ -56,7 +56,9 @@ def installed(tmp_path_factory):
 @pytest.mark.install
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_pages_run(installed, page):
-    code = [text if kind == "python" else f"run(['sh', '-ec', {text!r}], check=True)" for kind, text in blocks(page)]
+    code = [
+        text if language == "python" else f"run(['sh', '-ec', {text!r}], check=True)" for language, text in blocks(page)
+    ]
     installed("python", "-c", "\n".join(["from subprocess import run", *code]))
 
 
