@@ -1,14 +1,17 @@
 import os
+import queue
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import planar_graph, random_sets
+from helpers import planar_graph, random_sets, scenes
 from joblib import parallel_config
+from sklearn.model_selection import cross_val_score
 
-from imkern import config
+from imkern import ImageClassifier, config
 from imkern.kernels import Matching, TreeWalk
 
 distributed = pytest.importorskip("distributed")
@@ -37,6 +40,17 @@ def test_the_command(client, run, photos):
     with distributed.get_task_stream(client) as stream:
         run(*common, "remote.npz", "--scheduler", client.scheduler.address)
     assert len(stream.data) > 18 and np.allclose(np.load("local.npz")["gram"], np.load("remote.npz")["gram"])
+
+
+def test_cross_validation_on_the_cluster_does_not_wait_for_itself(client):
+    def scores():
+        with config(cache=False), parallel_config(backend="dask"):
+            return cross_val_score(ImageClassifier(kernels=["histogram"]), *scenes(0, 4), cv=4, n_jobs=2)
+
+    # On a daemon thread, so that a deadlock fails the test and does not hang the run.
+    found = queue.Queue()
+    threading.Thread(target=lambda: found.put(scores()), daemon=True).start()
+    assert found.get(timeout=120).tolist() == [1] * 4
 
 
 def test_a_worker_is_killed_midway(client, rng):

@@ -1,10 +1,22 @@
+import shutil
+from typing import ClassVar
+
 import numpy as np
 import pytest
-from helpers import scene, scenes
+from helpers import scene, scenes, write_folder
+from scipy.stats import binomtest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
-from imkern import ImageClassifier, ImageRegressor, ImkernWarning, InputError, evaluate
+from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, InputError, config, evaluate
 from imkern.evaluation import splits
-from imkern.evaluation.metrics import Trials
+from imkern.evaluation.metrics import Trials, figures, wilson_interval
+from imkern.evaluation.verdict import verdict
+from imkern.features import ColourHistograms, describing
+from imkern.io import read_dataset
+from imkern.learn import LeastSquaresSVM
+from imkern.report import write_report
 
 FAST = ImageClassifier("fast")
 
@@ -38,6 +50,133 @@ def test_grouping_never_swallows_a_class(rng):
     pictures = [np.uint8(thing * gain) for thing in scenes(0, 1)[0] for gain in np.linspace(0.8, 1, 6)]
     groups = FAST.fit(pictures, np.repeat([0, 1, 2], 6)).groups_.reshape(3, 6)
     assert all(1 < len(set(row)) < 6 for row in groups)
+
+
+class Watched(ImageClassifier):
+    fits: ClassVar = []
+
+    def fit(self, pictures, y, groups=None, *, columns=None):
+        self.fits.append((self, pictures, y, groups, columns))
+        return super().fit(pictures, y, groups, columns=columns)
+
+
+def test_everything_is_fitted_on_the_training_part_alone():
+    pictures, y = scenes(0, 4)
+    pictures = [picture.astype(np.uint16) * 16 for picture in pictures]
+    pictures[0] *= 16
+    columns = {"age": np.arange(12.0) ** 2}
+    Watched.fits.clear()
+    summary = evaluate(Watched("fast"), pictures, y, columns=columns, shots=2, repeats=4).summary
+    assert np.sum(summary["confusion"]) == 4 * 6 and summary["protocol"] == "4 draws of 2 pictures per class"
+    white_levels = set()
+    for model, train, labels, groups, own_columns in Watched.fits:
+        alone = ImageClassifier("fast").fit(train, labels, groups, columns=own_columns)
+        assert len(train) == 6 and np.array_equal(*(m.predict_proba(pictures, columns=columns) for m in (model, alone)))
+        extraction = model._trained.kernel.extraction
+        assert extraction.columns[0].mean == own_columns["age"].mean()
+        white_levels.add((extraction.white_levels["integer"], any(picture is pictures[0] for picture in train)))
+    assert white_levels == {(65535, True), (4095, False)}
+    weights = [model.kernel_weights_["column age"] for model, *_ in Watched.fits]
+    assert summary["kernels"]["column age"]["weight"] == pytest.approx(np.mean(weights))
+
+
+def test_each_picture_is_described_once(monkeypatch, photos):
+    calls, describe = [], describing._describe_one
+    monkeypatch.setattr(describing, "_describe_one", lambda *given: calls.append(1) or describe(*given))
+    found = read_dataset(photos)
+    with config(cache=False):
+        evaluate(FAST, [*found.paths, scenes(5, 1)[0][0]], [*found.labels, "red"])
+    assert len(calls) == 19
+
+
+@pytest.mark.parametrize("last", [SVC(kernel="precomputed", C=10), LeastSquaresSVM()], ids=str)
+def test_any_estimator_is_evaluated_and_reported(tmp_path, last):
+    pictures, y = scenes(0, 8)
+    y[0] = "blue"
+    outcome = evaluate(make_pipeline(ImageKernel("fast"), last), pictures, y)
+    assert outcome.summary["accuracy"] == 23 / 24 and outcome.summary["preset"] == "Pipeline"
+    assert len(outcome.summary["suspect_labels"]) == hasattr(last, "predict_proba")
+    write_report(outcome, tmp_path / "r.html")
+    assert "picture 0" in (tmp_path / "r.html").read_text()
+
+
+def test_a_regression_pipeline():
+    pictures = [np.full((9, 9, 3), level, np.uint8) for level in np.repeat([0, 100, 200], 5) + np.arange(15)]
+    outcome = evaluate(make_pipeline(ColourHistograms(), Ridge(1e-3)), pictures, np.repeat([1.0, 2, 6], 5))
+    assert outcome.summary["r2"] > 0.999 and outcome.summary["baselines"]["mean"]["r2"] <= 0
+
+
+def test_witnesses_keep_their_names_and_a_report_outlives_the_pictures(tmp_path):
+    pictures, y = scenes(0, 8)
+    y[0] = "blue"
+    (mistake,) = evaluate(FAST, pictures, y)._mistakes
+    assert (mistake.name, mistake.label, mistake.predicted) == ("picture 0", "blue", "red")
+    assert {witness.name for witness in mistake.explain().witnesses} <= {f"picture {i}" for i in range(1, 8)}
+    found = read_dataset(write_folder(tmp_path / "photos", pictures, y))
+    outcome = evaluate(FAST, found.paths, found.labels)
+    shutil.rmtree(tmp_path / "photos")
+    write_report(outcome, tmp_path / "r.html")
+    assert "000.png" in (tmp_path / "r.html").read_text()
+
+
+def test_skipped_pictures_lone_classes_and_sparse_columns():
+    pictures, y = scenes(0, 3)
+    model, columns = ImageClassifier(kernels=["histogram"], unreadable="skip"), {"age": [None, 3.0, *[None] * 6]}
+    with pytest.warns(ImkernWarning, match="not tested.*: blue$"):
+        outcome = evaluate(model, ["absent.png", *pictures[:7]], ["red", *y[:7]], columns=columns)
+    assert outcome.groups.tolist() == [-1, *range(7)] and outcome.summary["n_pictures"] == 7
+    assert (
+        outcome.summary["confusion"] == [[0, 0, 0], [0, 3, 0], [0, 0, 3]] and outcome.summary["protocol"] == "3 folds"
+    )
+    with pytest.warns(ImkernWarning, match="fewer than 3 pictures.*: blue, green, red"):
+        assert evaluate(model, pictures, y, shots=3).summary["protocol"].startswith("10 draws")
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "message"),
+    [
+        (ImageKernel(), {}, "a classifier or a regressor"),
+        (SVC(), {"columns": {"age": range(6)}}, "SVC takes no extra columns"),
+        (FAST, {"shots": 0}, "shots must be"),
+        (FAST, {"repeats": 0}, "repeats must be"),
+        (FAST, {"seed": -1}, "seed must be"),
+    ],
+)
+def test_bad_calls(model, settings, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(model, *scenes(0, 2), **settings)
+
+
+def test_figures_on_paper():
+    truth = np.array([0, 0, 0, 1])
+    trials = Trials(truth, np.arange(4), np.arange(4), 0 * truth)
+    found = figures(trials, np.array([0, 0, 1, 1]), {"rival": np.array([0, 1, 1, 0])}, classify=True)
+    assert (found["accuracy"], found["balanced_accuracy"]) == pytest.approx((3 / 4, 5 / 6))
+    assert found["baselines"]["rival"]["gain"] == 0.5 and found["baselines"]["rival"]["gain_interval"] == (0, 1)
+    found = figures(trials, np.array([0, 0, 1, 0]), {"rival": np.array([2, -2, 0, 1])}, classify=False)
+    assert (found["mean_absolute_error"], found["baselines"]["rival"]["gain"]) == (0.5, 0.5)
+    for hits, n in ((0, 9), (7, 20), (30, 30)):
+        assert wilson_interval(hits / n, n) == pytest.approx(
+            binomtest(hits, n).proportion_ci(method="wilson"), abs=1e-4
+        )
+
+
+@pytest.mark.parametrize(
+    ("low", "recalls", "gains", "words"),
+    [
+        (0.9, [1, 0.5], (0.1, 0.2), "better than the majority class. It is fit for most uses."),
+        (0.89, [1, 0.5], (0.1, 0.2), "More labels would add"),
+        (0.9, [0.4, 1, 0.1], (0.1, 0.2), "It misses most pictures of 0 and 2:"),
+        (0.9, [0.4] * 6, (0.1, 0.2), "It misses most pictures of 6 classes:"),
+        (0.9, [1, 1], (0.0, 0.2), "not clearly different from the majority class. Do not rely"),
+        (0.9, [1, 1], (-0.2, 0.0), "not clearly different from the majority class. Do not rely"),
+        (0.9, [1, 1], (-0.2, -0.1), "worse than the majority class. Do not rely"),
+    ],
+)
+def test_the_verdict(low, recalls, gains, words):
+    baselines = {"majority_class": {"gain_interval": gains}}
+    summary = {"accuracy": 0.95, "interval": (low, 1), "recall": dict(enumerate(recalls)), "baselines": baselines}
+    assert words in verdict(summary) and verdict(summary).startswith("Expect about 95% of new pictures")
 
 
 @pytest.mark.parametrize("seed", range(10))

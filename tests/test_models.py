@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, InputError, config
+from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, InputError, config, load
+from imkern.learn.combination import DecisionFunction
 from imkern.mercer import Clip
 from imkern.pipeline import landmarks
 from imkern.pipeline.chosen_terms import KERNEL_NAMES
@@ -118,6 +120,59 @@ def test_unlabelled_pictures_carry_a_label_along_a_chain(rng):
     model = ImageClassifier("fast", find_groups=False)
     alone = model.fit(ends, [0, 1]).predict_proba(far)
     assert np.trace(model.fit(ends, [0, 1], unlabelled=chain).predict_proba(far)) > np.trace(alone)
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 14])
+def test_a_guess_is_not_a_label(rng, tmp_path, n_landmarks):
+    known, labels = scenes(0, 4)
+    pool = [*scenes(2, 4)[0], rng.integers(0, 255, (64, 64, 3), np.uint8)]
+    ImageClassifier("fast", n_landmarks=n_landmarks).fit(known, labels, unlabelled=pool).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    *usual, stranger = model.review(pool)
+    assert [one.label for one in usual] == labels.tolist() and stranger.needs_review and stranger.confidence < 0.8
+    names = [one.nearest for one in usual] + [witness.name for witness in model.explain(pool[0]).witnesses]
+    assert {int(name.split()[1]) for name in names} <= set(range(12))
+    chosen = model.suggest([*known, *pool], 30)
+    assert sorted(chosen) == list(range(12, 25)) and 24 in chosen[:3]
+
+
+def test_with_landmarks_all_labelled_pictures_are_known(tmp_path):
+    pictures, labels = scenes(0, 8)
+    darker = [np.uint8(0.95 * picture) for picture in pictures]
+    model = ImageClassifier("fast", n_landmarks=6).fit([*pictures, *darker], [*labels, *labels])
+    assert np.array_equal(model.groups_[:24], model.groups_[24:]) and len(set(model.groups_)) == 24
+    model.save(tmp_path / "m")
+    assert sorted(load(tmp_path / "m").suggest([*pictures, *NEW], 40)) == list(range(24, 33))
+    with pytest.warns(ImkernWarning, match="two labels"):
+        model.fit([*pictures, pictures[-1]], [*labels, "red"])
+
+
+def test_landmarks_learn_from_the_other_pictures_and_name_the_unreadable():
+    pictures, labels = scenes(0, 8)
+    model = ImageClassifier("fast", n_landmarks=3)
+    with pytest.raises(InputError, match=r"absent\.png"):
+        model.fit([*pictures, "absent.png"], [*labels, "red"])
+    model.set_params(unreadable="skip").fit([*pictures, "absent.png"], [*labels, "red"])
+    assert list(model.skipped_) == ["absent.png"] and model.score(NEW, TRUTH) == 1
+
+
+def test_suggestions_follow_the_margins(monkeypatch):
+    model = ImageClassifier("fast").fit(*scenes(0, 4))
+    pool = scenes(3, 4)[0]
+    monkeypatch.setattr(model, "_trained", replace(model._trained, novelty_threshold=0.0))
+    for tied in (2, 7):
+        probabilities = np.where(np.arange(12)[:, None] == tied, [0.5, 0.5, 0], [0.9999, 0.0001, 0])
+        monkeypatch.setattr(DecisionFunction, "probabilities", lambda *_, given=probabilities: given)
+        assert model.suggest(pool, 1).tolist() == [tied]
+
+
+def test_suggest_names_the_unreadable(model):
+    with pytest.raises(InputError, match=r"absent\.png"):
+        model.suggest(["absent.png", *NEW])
+    named = {}
+    assert 0 not in model.suggest(["absent.png", *NEW], on_unreadable=named.__setitem__) and list(named) == [
+        "absent.png"
+    ]
 
 
 def test_landmarks_take_over_by_themselves(monkeypatch):

@@ -50,7 +50,7 @@ def test_features_are_cached_by_content_settings_and_code(cache_dir, computed, t
     assert computed(lambda: ColourHistograms(bins=4).transform(paths))[1] == 6
     with config(cache=False):
         assert computed(lambda: ColourHistograms().transform(paths))[1] == 6
-    monkeypatch.setattr("imkern.features.base.code_version", lambda *_: "later")
+    monkeypatch.setattr("imkern.features.describing.code_version", lambda *_: "later")
     assert computed(lambda: ColourHistograms().transform(paths))[1] == 6
 
 

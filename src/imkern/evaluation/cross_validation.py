@@ -182,9 +182,8 @@ def _test(
         train, test = sample.take(split.train), sample.take(split.test)
         outcomes.append(fit_and_test(model, train, test, classes))
         mistakes += find_mistakes(sample, split.train, split.test, outcomes[-1], classes)
-        for name, predicted in predict_baselines(
-            train, test, classes, probe=probe, n_landmarks=setup.n_landmarks
-        ).items():
+        by_rival = predict_baselines(train, test, classes, probe=probe, n_landmarks=setup.n_landmarks)
+        for name, predicted in by_rival.items():
             rivals[name].append(predicted)
 
     tested = np.concatenate([split.test for _, split in splits])

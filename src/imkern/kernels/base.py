@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from imkern.kernels import local, tiling
 from imkern.runtime import InputError, require
+from imkern.runtime.cache import code_version, digest
 from imkern.runtime.errors import require_number
 from imkern.runtime.settings import require_memory
 from imkern.structures import FeatureSets, Graphs
@@ -162,10 +164,16 @@ class Kernel(BaseEstimator):
     def _accept_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
         return self._accept(X), None if Y is None or Y is X else self._accept(Y)
 
-    def _is_built_in(self) -> bool:
-        """Whether all its code is imkern's. A user's code may change unseen, so its values are never cached."""
-        held = [value for value in self.get_params(deep=False).values() if isinstance(value, Kernel)]
-        return type(self).__module__.startswith("imkern.") and all(kernel._is_built_in() for kernel in held)
+    def _signature(self) -> str | None:
+        """What its values depend on, beside the data. None for a user's kernel, whose code may change unseen."""
+        library, _, module = type(self).__module__.partition(".")
+        if library != "imkern":
+            return None
+        settings = self.get_params(deep=False).values()
+        held = tiling.joint_signature([value for value in settings if isinstance(value, Kernel)])
+        plain = [joblib.hash(value) for value in settings if not isinstance(value, Kernel)]
+        code = code_version("runtime", "kernels", module.partition(".")[0])
+        return held and digest(code, type(self).__name__, held, *plain)
 
     # Most kernels are built on a local kernel exp(−rate · d). These two methods let a model fit its bandwidth.
 

@@ -5,11 +5,10 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import joblib
 import numpy as np
 
 from imkern.runtime import InputError
-from imkern.runtime.cache import Arrays, code_version, digest
+from imkern.runtime.cache import Arrays, digest
 from imkern.runtime.settings import current
 from imkern.runtime.tasks import Task, run, stage
 from imkern.structures import FeatureSets, Graphs
@@ -31,7 +30,7 @@ def fill(members: Sequence[Any], X: Any, Y: Any, layers: Sequence[np.ndarray]) -
     tiles = [(i, j) for i in range(n_left) for j in range(i if symmetric else n_left, len(blocks))]
 
     work = _sizes(X).sum() * _sizes(X if symmetric else Y).sum() * effort
-    signature = _signature(members) if current().cache and work >= LONG_WORK else None
+    signature = joint_signature(members) if current().cache and work >= LONG_WORK else None
     contents = [digest(*(p for item in pack(piece).items() for p in item)) for piece in pieces] if signature else []
     prepared, compute = stage(partial(lead._prepare_all, members), pieces), partial(_tile, members)
 
@@ -82,9 +81,7 @@ def _blocks(X: Any, effort: float) -> list[slice]:
     return [slice(a, b) for a, b in pairwise([0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(X)])]
 
 
-def _signature(members: Sequence[Any]) -> str | None:
-    """What the values depend on, beside the data. None with a user's kernel, whose code may change unseen."""
-    if not all(kernel._is_built_in() for kernel in members):
-        return None
-    own_package = type(members[0]).__module__.split(".")[1]
-    return digest(code_version("runtime", "kernels", own_package), joblib.hash(list(members)))
+def joint_signature(kernels: Sequence[Any]) -> str | None:
+    """None if any of the kernels has none. Then nothing is cached."""
+    signatures = [kernel._signature() for kernel in kernels]
+    return None if None in signatures else digest(*signatures)

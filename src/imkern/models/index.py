@@ -13,6 +13,7 @@ from imkern.pipeline.extraction import named_errors, skips
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.presets import make_kernel
 from imkern.runtime.errors import require_count
+from imkern.runtime.fitting import all_or_nothing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,13 +139,12 @@ class ImageIndex(Stored):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_indexed")
 
+    @all_or_nothing
     def _take_in(self, pictures: list[Any], kernel: PictureKernel, old: IndexedPictures | None) -> Self:
         indexing = index_pictures(kernel, pictures, old, skip=skips(self.unreadable))
-        vars(self).update(
-            _indexed=indexing.indexed,
-            preset_=kernel.name,
-            paths_=[name_of(pictures[i], i) for i in indexing.order],
-            changes_=indexing.changes,
-            skipped_=named_errors(pictures, indexing.errors),
-        )
+        self._indexed = indexing.indexed
+        self.preset_ = kernel.name
+        self.paths_ = [name_of(pictures[i], i) for i in indexing.order]
+        self.changes_ = indexing.changes
+        self.skipped_ = named_errors(pictures, indexing.errors)
         return self

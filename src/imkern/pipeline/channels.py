@@ -6,14 +6,12 @@ from typing import Any
 from imkern.structures.channels import Channels
 
 # The extractors, by the name under which their outputs stand.
-FINGERPRINTS, COLOURS, JETS, MOMENTS, REGIONS, TOKENS = (
-    "fingerprints",
-    "colours",
-    "jets",
-    "moments",
-    "regions",
-    "tokens",
-)
+FINGERPRINTS = "fingerprints"
+COLOURS = "colours"
+JETS = "jets"
+MOMENTS = "moments"
+REGIONS = "regions"
+TOKENS = "tokens"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from imkern.kernels import Gaussian
 from imkern.pipeline.channels import extra_column
 from imkern.pipeline.terms import Term
 from imkern.runtime import InputError, require
-from imkern.structures.labels import empty_cells
+from imkern.structures.labels import as_array, empty_cells
 
 PRIOR_SHARE = 0.25  # of the pictures' weight, for all columns together; set by hand, and then moved by the labels
 MOST_DEVIATIONS = 1e6  # keeps the squared distance of a wild value within float32
@@ -89,9 +89,7 @@ def pictures_and_columns(pictures: Any, columns: Any = None) -> tuple[list[Any],
     table = dict(columns) if isinstance(columns, Mapping) else _as_table(columns)
     if table is None:
         raise InputError(f"columns must map names to values, or be a table, not {type(columns).__name__}")
-    return pictures, {
-        name: np.asarray(cells, None if hasattr(cells, "dtype") else object) for name, cells in table.items()
-    }
+    return pictures, {name: as_array(cells) for name, cells in table.items()}
 
 
 def require_filled(columns: Columns, names: Sequence[str], n: int) -> None:

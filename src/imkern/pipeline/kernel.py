@@ -8,6 +8,7 @@ import numpy as np
 
 from imkern.io.pictures import as_list
 from imkern.kernels import Family, Kernel
+from imkern.kernels.tiling import joint_signature
 from imkern.learn.combination import kernel_variance
 from imkern.pipeline.columns import Columns, column_terms
 from imkern.pipeline.extraction import Errors, Extraction
@@ -28,7 +29,7 @@ class PictureKernel(Kernel):
 
     takes = Channels
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return f"the picture kernel {self.name}"
 
     @property
@@ -76,8 +77,8 @@ class PictureKernel(Kernel):
     def _effort(self, members: Sequence[Any]) -> float:
         return self.terms[0]._effort(self.terms)
 
-    def _is_built_in(self) -> bool:
-        return all(term._is_built_in() for term in self.terms)
+    def _signature(self) -> str | None:
+        return joint_signature(self.terms)
 
 
 class Reference(NamedTuple):

@@ -44,7 +44,7 @@ class Term(OnePass):
     deviation: np.ndarray | None = None
     variance: float = 1.0  # of the training pictures in this kernel's space
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return f"the term {self.name}"
 
     @property
@@ -136,7 +136,7 @@ class Term(OnePass):
         return prepared
 
     def _block_all(self, members: Sequence["Term"], X: list[Any], Y: list[Any]) -> np.ndarray:
-        layers = {}
+        layers: dict[int, np.ndarray] = {}
         for (positions, lead, kernels), x, y in zip(_shared_passes(members), X, Y):
             layers.update(zip(positions, lead.kernel._block_all(kernels, x, y)))
         return np.array([layers[position] for position in range(len(members))])

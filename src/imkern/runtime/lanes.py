@@ -41,10 +41,10 @@ def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(_INTEGERS, order))
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
+def _as_lanes(context: Any, builder: Any, value: Any, value_type: Any) -> Any:
+    if value_type == _lanes:
         return value
-    scalar = context.cast(builder, value, kind, types.float32)
+    scalar = context.cast(builder, value, value_type, types.float32)
     first = builder.insert_element(ir.Constant(_FLOATS, None), scalar, ir.IntType(32)(0))
     return _shuffle(builder, first, first, [0] * WIDTH)
 
@@ -127,7 +127,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: 
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type)
-    index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+    index = [context.cast(builder, part, value_type, types.intp) for part, value_type in parts]
     if context.enable_boundscheck:
         last = [*index[:-1], builder.add(index[-1], index[-1].type(width - 1))]
         for corner in (index, last):
@@ -225,12 +225,12 @@ def _swap_float_mode(typing: Any, keep: Any, add: Any) -> Any:
         if not binding.get_process_triple().startswith("x86_64"):
             return word(0)  # denormals cost nothing on ARM
         cell = cgutils.alloca_once(builder, word)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
         address = [builder.bitcast(cell, cgutils.voidptr_t)]
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse.stmxcsr"), address)
+        builder.call(cgutils.get_or_insert_function(builder.module, function_type, "llvm.x86.sse.stmxcsr"), address)
         before = builder.load(cell)
         builder.store(builder.or_(builder.and_(before, arguments[0]), arguments[1]), cell)
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse.ldmxcsr"), address)
+        builder.call(cgutils.get_or_insert_function(builder.module, function_type, "llvm.x86.sse.ldmxcsr"), address)
         return before
 
     return types.int32(types.int32, types.int32), emit

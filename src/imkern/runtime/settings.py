@@ -59,6 +59,11 @@ def config(
     tile : int, default=None
         Items along each side of a tile of a Gram matrix. At first it follows the items' size.
 
+    Yields
+    ------
+    None
+        The settings are restored when the block ends.
+
     Examples
     --------
     >>> import imkern

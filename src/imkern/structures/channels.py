@@ -14,7 +14,7 @@ from imkern.structures.ragged import Collection, finite_floats, under
 from imkern.structures.sets import FeatureSets
 
 Structure = FeatureSets | Graphs | Blobs | np.ndarray
-_KINDS: dict[Any, str] = {FeatureSets: "sets", Graphs: "graphs", Blobs: "blobs"}
+_PREFIXES: dict[Any, str] = {FeatureSets: "sets", Graphs: "graphs", Blobs: "blobs"}
 
 
 class Channels(Collection):
@@ -45,7 +45,7 @@ def pack(thing: Structure | Channels) -> Arrays:
         return {f"{name}/{key}": array for name, part in thing.named.items() for key, array in pack(part).items()}
     if isinstance(thing, np.ndarray):
         return {"vectors": thing}
-    return {f"{_KINDS[type(thing)]}/{key}": array for key, array in thing._pack().items()}
+    return {f"{_PREFIXES[type(thing)]}/{key}": array for key, array in thing._pack().items()}
 
 
 def unpack(arrays: Arrays) -> Any:
@@ -53,9 +53,9 @@ def unpack(arrays: Arrays) -> Any:
     names = list(dict.fromkeys(key.split("/")[0] for key in arrays))
     if names == ["vectors"]:
         return finite_floats(arrays["vectors"], "vectors", 2)
-    for kind, name in _KINDS.items():
+    for cls, name in _PREFIXES.items():
         if names == [name]:
-            return kind._unpack(under(name, arrays))
+            return cls._unpack(under(name, arrays))
     return Channels({name: unpack(under(name, arrays)) for name in names})
 
 

@@ -15,9 +15,13 @@ def is_missing(value: Any) -> bool:
         return True
 
 
+def as_array(values: Any) -> np.ndarray:
+    """A list becomes objects, since NumPy would turn a NaN among texts into the text "nan"."""
+    return np.asarray(values) if hasattr(values, "dtype") else np.asarray(values, object)
+
+
 def as_cells(values: Any, n: int, what: str) -> np.ndarray:
-    """An ``(n,)`` array. A list becomes objects, since NumPy would turn a NaN among texts into the text "nan"."""
-    cells = np.asarray(values) if hasattr(values, "dtype") else np.asarray(values, object)
+    cells = as_array(values)
     require(cells.shape == (n,), f"expected {n} {what}, got an array of shape {cells.shape}")
     return cells
 

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from imkern import __version__
 from imkern.io.archive import read_archive, write_archive
 from imkern.models.storage.schema import KINDS
 from imkern.models.storage.values import decode, encode
 from imkern.runtime import InputError
 from imkern.runtime.cache import Arrays
 from imkern.runtime.files import PathLike
+from imkern.runtime.version import __version__
 
 
 class Stored(BaseEstimator):
@@ -36,9 +36,8 @@ class Stored(BaseEstimator):
             state = encode(kind.write(self), arrays)
         except InputError as error:
             raise InputError(f"cannot save {path}: {error}") from None
-        write_archive(
-            path, {"written_by": __version__, "kind": self._kind, "settings": settings, "state": state}, arrays
-        )
+        document = {"written_by": __version__, "kind": self._kind, "settings": settings, "state": state}
+        write_archive(path, document, arrays)
 
 
 def load(path: PathLike) -> Any:
