@@ -1,8 +1,9 @@
-"""Write a kernel, check it, and add it to one of imkern's."""
+"""Write a kernel, check it, add it to one of imkern's, and learn from pictures with it."""
 
 import numpy as np
 
-from imkern import FeatureSets
+from imkern import FeatureSets, ImageClassifier, evaluate
+from imkern.io import read_dataset
 from imkern.kernels import Kernel, Summation, check_kernel
 
 
@@ -25,3 +26,6 @@ rng = np.random.default_rng(0)
 sets = FeatureSets.from_arrays([rng.normal(size=(size, 3)) for size in (5, 9, 1, 0, 7)])
 check_kernel(Centroids(), sets)
 print((Centroids(sigma=2.0) + 0.1 * Summation())(sets).round(2))
+
+data = read_dataset("photos")
+print(evaluate(ImageClassifier(kernels=[Centroids(), "matching"]), data.paths, data.labels, probe=False))
