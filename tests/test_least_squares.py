@@ -210,10 +210,11 @@ def test_a_pseudo_label_does_not_vouch_for_itself():
     coordinates = vectors * np.sqrt(values.clip(0))
     targets = Targets.of(np.eye(2)[[0, 0, 1, 1]], np.arange(4), n_unlabelled=7)
 
-    def margins(is_novel):
+    def margins_and_confidence(is_novel):
         solution = solve_with_unlabelled(coordinates, targets, 0.05, 11, is_novel)
-        return (coordinates @ solution.coefficients + solution.intercept) @ [1, -1], solution.inverse_temperature
+        scores = coordinates @ solution.coefficients + solution.intercept
+        return scores @ [1, -1], softmax(solution.inverse_temperature * scores[4:], axis=1).max(1).mean()
 
-    (used, temperature), (alone, labelled_temperature) = margins(np.zeros(11, bool)), margins(np.ones(11, bool))
+    (used, confidence), (alone, earned) = (margins_and_confidence(np.full(11, novel)) for novel in (False, True))
     assert abs(used[10]) < 0.2 and used[6] > alone[6] + 0.3 and used[7] < alone[7] - 0.3
-    assert temperature == labelled_temperature
+    assert confidence == pytest.approx(earned)

@@ -1,10 +1,14 @@
 """Learning from unlabelled items too, without taking a guess for a label."""
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
 
 from imkern.learn.density import UNLABELLED, LowDensitySeparation
 from imkern.learn.ridge import RidgeSolution, solve_ridge
 from imkern.learn.targets import Targets
+
+MOST_SOFTENING = 100  # of the labels' own temperature; it only keeps the classes' order in the probabilities
 
 
 def solve_with_unlabelled(
@@ -27,8 +31,29 @@ def solve_with_unlabelled(
     vouched = solve_ridge(coordinates[used], guessed, penalty).left_out.clip(1e-6, 1)
     softened = guessed._replace(values=np.where(guessed.labelled[:, None], guessed.values, vouched))
     solution = solve_ridge(coordinates[used], softened, penalty)
-    # The guesses were made from all labels, so with them no label is ever truly left out.
-    return solution._replace(inverse_temperature=supervised.inverse_temperature)
+    return _no_surer_than(supervised, solution, coordinates[used & ~labelled])
+
+
+def _no_surer_than(supervised: RidgeSolution, solution: RidgeSolution, pool: np.ndarray) -> RidgeSolution:
+    """Raise the temperature until the mean confidence on the pool is at most that from the labels alone.
+
+    Guesses sharpen the scores whether they are right or not, and with them no label is ever truly left out.
+    """
+
+    def mean_confidence(fit: RidgeSolution, inverse_temperature: float) -> float:
+        scores = pool @ fit.coefficients + fit.intercept
+        return float(softmax(inverse_temperature * scores, axis=1).max(1).mean())
+
+    highest = supervised.inverse_temperature
+    earned = mean_confidence(supervised, highest)
+
+    def excess(inverse_temperature: float) -> float:
+        return mean_confidence(solution, inverse_temperature) - earned
+
+    lowest = highest / MOST_SOFTENING
+    if excess(highest) <= 0:
+        return solution._replace(inverse_temperature=highest)
+    return solution._replace(inverse_temperature=lowest if excess(lowest) >= 0 else brentq(excess, lowest, highest))
 
 
 def _guess_classes(coordinates: np.ndarray, targets: Targets, n_reference: int) -> np.ndarray:
