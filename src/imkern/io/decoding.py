@@ -17,6 +17,10 @@ _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
+class TooManyPixels(InputError):
+    """A picture that is refused for the size that its header states."""
+
+
 class Decoded(NamedTuple):
     samples: Image.Image | np.ndarray  # an array where there are more than 8 bits
     orientation: int = 1
@@ -32,7 +36,7 @@ def _openers() -> list[Any]:
     return [Image.OPEN[name] for name in FORMATS if name in Image.OPEN]
 
 
-def open_header(file: IO[bytes]) -> Image.Image | None:
+def open_header(file: IO[bytes], max_pixels: int = MAX_PIXELS) -> Image.Image | None:
     """The picture, not yet decoded; None for a TIFF with a layout that Pillow does not know.
 
     ``Image.open`` refuses a 200-megapixel photo unless a process-wide limit is lifted, so this calls its plugins.
@@ -44,7 +48,7 @@ def open_header(file: IO[bytes]) -> Image.Image | None:
             file.seek(0)
             with suppress(SyntaxError):  # a plugin's way to say "not mine"
                 picture = opener(file, "")
-                _require_size(picture.width, picture.height)
+                _require_size(picture.width, picture.height, max_pixels)
                 return picture
     if prefix.startswith(_TIFF_SIGNATURES):
         return None
@@ -53,8 +57,22 @@ def open_header(file: IO[bytes]) -> Image.Image | None:
     raise InputError("it is not a picture in a known format, or its header is damaged")
 
 
-def _require_size(width: int, height: int) -> None:
-    require(width * height <= MAX_PIXELS, f"{width} × {height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+def check_header(data: bytes, max_pixels: int) -> None:
+    """Refuse what is no picture, or too large a one, and decode nothing."""
+    if open_header(io.BytesIO(data), max_pixels) is None:
+        import tifffile
+
+        with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+            _require_tiff_size(tiff.pages.first, max_pixels)
+
+
+def _require_size(width: int, height: int, max_pixels: int) -> None:
+    if width * height > max_pixels:
+        raise TooManyPixels(f"{width} × {height} is past the limit of {max_pixels / 1e6:g} megapixels")
+
+
+def _require_tiff_size(page: Any, max_pixels: int) -> None:
+    _require_size(page.imagewidth, page.imagelength * page.imagedepth, max_pixels)
 
 
 def is_deep(picture: Image.Image | None) -> bool:
@@ -100,7 +118,7 @@ def _decode_tiff(data: bytes) -> Decoded:
 
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         page = tiff.pages.first
-        _require_size(page.imagewidth, page.imagelength * page.imagedepth)
+        _require_tiff_size(page, MAX_PIXELS)
         require(page.samplesperpixel <= 4, f"it has {page.samplesperpixel} channels; imkern reads grey and colour")
         samples = page.asarray()
         samples = np.moveaxis(samples, 0, -1) if page.axes == "SYX" else samples

@@ -43,8 +43,8 @@ def read_picture(picture: Any) -> np.ndarray:
 
     Parameters
     ----------
-    picture : path, ndarray or PIL image
-        An array has shape (height, width) or (height, width, 1 to 4).
+    picture : path, bytes, ndarray or PIL image
+        Bytes are a file's content. An array has shape (height, width) or (height, width, 1 to 4).
 
     Returns
     -------
@@ -100,11 +100,19 @@ def fetch(picture: Any) -> Source:
             with open(picture, "rb") as file:
                 decoding.open_header(file)  # refuse before reading what may be gigabytes
             return Path(picture).read_bytes()
+        if isinstance(picture, bytes):
+            return picture
         if isinstance(picture, Image.Image):
             return decoding.from_pillow(picture)
         array = np.asarray(picture)
         require(array.dtype.kind in "biuf", f"expected a path, an array or a PIL image, not {type(picture).__name__}")
         return array
+
+
+def check_header(data: bytes, max_pixels: int) -> None:
+    """Refuse a file's content if its header is not that of a picture of at most ``max_pixels``."""
+    with _naming_the_cause():
+        decoding.check_header(data, max_pixels)
 
 
 def _decoded(source: Source) -> decoding.Decoded:
