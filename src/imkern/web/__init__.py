@@ -1,0 +1,1 @@
+"""Servers: their routes, guards and pages. No learning happens here. Internal."""

@@ -1,0 +1,105 @@
+"""Running a server: its socket, its address, and how it ends."""
+
+import errno
+import ipaddress
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from urllib.parse import quote
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from imkern.runtime import InputError
+from imkern.web.access import is_loopback
+from imkern.web.bodies import UPLOAD_SECONDS
+
+DRAIN_SECONDS = 2 * int(UPLOAD_SECONDS)  # after SIGTERM: the slowest upload, and as long again for the queue
+POLL_SECONDS = 0.2  # on Windows, only a wait with a timeout lets Ctrl-C through
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Call it before any slow start, so that a port in use is told at once. Port 0 is any free one."""
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)  # IPv4, where a name has both
+        listener = socket.create_server(address, family=family)
+    except (socket.gaierror, UnicodeError):
+        raise InputError(f"cannot listen on {host!r}: it is no address, and no known name") from None
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        way_out = "; choose another --port, or 0 for any free one" if error.errno == errno.EADDRINUSE else ""
+        raise InputError(f"cannot listen on {host}, port {port}: {cause}{way_out}") from None
+    # Connections inherit this. Without it, an answer's body waits 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+def is_local(listener: socket.socket) -> bool:
+    return is_loopback(listener.getsockname()[0])
+
+
+def address_of(listener: socket.socket, token: str | None = None) -> str:
+    """An address to open. For a socket that listens on every address, the one that this machine is sure to reach."""
+    host, port, *_ = listener.getsockname()
+    is_ipv6 = listener.family == socket.AF_INET6
+    if ipaddress.ip_address(host).is_unspecified:
+        host = "::1" if is_ipv6 else "127.0.0.1"
+    origin = f"http://[{host}]:{port}" if is_ipv6 else f"http://{host}:{port}"
+    return f"{origin}/{quote(token, safe='')}/" if token else origin
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
+        config = uvicorn.Config(
+            app,
+            loop="asyncio",  # this and the next three: the same behaviour whatever else is installed
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # a path may hold the token
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+        )
+        super().__init__(config)
+        self.settled = threading.Event()  # it answers, or it never will
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.settled.set()
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            super().run(sockets)
+        finally:
+            self.settled.set()
+
+
+def run_server(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], object]) -> None:
+    """Answer until SIGTERM, and return when the running requests are done. Ctrl-C raises at once.
+
+    Call it from the main thread. Uvicorn runs on another, where it leaves the signals alone.
+    """
+    server = _Server(app)
+    thread = threading.Thread(target=server.run, args=([listener],), name="imkern-server", daemon=True)
+
+    def stop(*_: object) -> None:
+        server.should_exit = True
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        thread.start()
+        server.settled.wait()
+        if server.started:
+            on_ready()
+        while thread.is_alive():
+            thread.join(POLL_SECONDS)
+        if not server.should_exit:
+            raise OSError("the server has stopped by itself; the cause is above")
+    finally:
+        stop()
+        signal.signal(signal.SIGTERM, previous)
