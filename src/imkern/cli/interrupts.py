@@ -13,11 +13,21 @@ from imkern.cli.output import say
 
 STATUS = 130
 GRACE = 0.5  # seconds for the main thread to clean up
+RESUMABLE = "Interrupted. The same command resumes from the cache."
+
+_last_words = RESUMABLE  # one for the process, as its signals are
+
+
+def on_interrupt_say(message: str) -> None:
+    """For a command that has nothing to resume."""
+    global _last_words
+    _last_words = message
 
 
 @contextmanager
 def prompt_interrupts() -> Iterator[None]:
     """Python answers a signal only between two calls, and one call to LAPACK can take seconds. So a thread listens."""
+    on_interrupt_say(RESUMABLE)
     listener, bell = socket.socketpair()
     bell.setblocking(False)
     threading.Thread(target=_listen, args=(listener,), daemon=True).start()
@@ -45,5 +55,5 @@ def _end() -> None:
     """Without waiting for the tasks that are under way."""
     if sys.stderr.isatty():
         sys.stderr.write("\x1b[?25h")  # a progress bar hides the cursor
-    say("Interrupted. The same command resumes from the cache.")
+    say(_last_words)
     os._exit(STATUS)

@@ -1,0 +1,64 @@
+"""The command that keeps a model loaded for other programs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import imkern
+from imkern.cli import options as o
+from imkern.cli.interrupts import on_interrupt_say
+from imkern.cli.output import say
+from imkern.cli.supervised import load_as
+from imkern.runtime.errors import require_number
+
+PORT = 8000  # uvicorn's own default
+MAX_MEGABYTES = 64.0  # admits an uncompressed 20-megapixel scan
+MAX_MEGAPIXELS = 65.0  # admits the photos of a 64-megapixel camera, which are a little larger than that
+QUEUE = 32  # twice the 16 clients of the load test; full of the largest bodies, it holds 2 GB
+
+
+@o.computing
+def serve(
+    model: Annotated[Path, Argument(help="A file written by `imkern train` or `imkern index`.")],
+    host: Annotated[str, Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="With 0, any free port.")] = PORT,
+    token: Annotated[
+        str | None, Option(envvar="IMKERN_TOKEN", help="What requests must show. Off loopback, one is made by default.")
+    ] = None,
+    max_megabytes: Annotated[float, Option(help="Refuse a larger upload.")] = MAX_MEGABYTES,
+    max_megapixels: Annotated[float, Option(help="Refuse a larger picture.")] = MAX_MEGAPIXELS,
+    queue: Annotated[int, Option(min=1, help="Answer 503 while so many requests are under way.")] = QUEUE,
+    preset: o.OwnPreset = "auto",
+) -> None:
+    """Keep a model or an index loaded, and answer for pictures over HTTP."""
+    from imkern.io.decoding import MAX_PIXELS
+    from imkern.web.access import Access, new_token
+    from imkern.web.running import address_of, is_local, listen, run_server
+    from imkern.web.serve import Limits, make_app
+
+    on_interrupt_say("Stopped.")
+    require_number("--max-megabytes", max_megabytes)
+    require_number("--max-megapixels", max_megapixels, most=MAX_PIXELS / 1e6)
+    limits = Limits(max_bytes=round(max_megabytes * 1e6), max_pixels=round(max_megapixels * 1e6), queue=queue)
+
+    with listen(host, port) as listener:
+        local = is_local(listener)
+        made_token = None if local or token else new_token()
+        access = Access(local, made_token or token)
+        # The user's own token is not printed, since a service's output ends up in logs.
+        address = address_of(listener, made_token)
+
+        accepted = imkern.ImageClassifier, imkern.ImageRegressor, imkern.ImageIndex
+        loaded = load_as(model, *accepted, wanted="a model or an index", preset=preset)
+        app = make_app(loaded, access, limits)
+
+        def announce() -> None:
+            say(f"Serving {model}. Open the address to try it; Ctrl-C stops it.")
+            if not local:
+                say(f"It listens on {host}, where other machines can reach it. Its traffic is not encrypted.")
+            if token:
+                say(f"Requests need your token: the page is at {address}/TOKEN/")
+            print(address, flush=True)
+
+        run_server(app, listener, announce)
