@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from imkern import __version__
-from imkern.cli import discover, research, supervised, upkeep
+from imkern.cli import discover, research, serving, supervised, upkeep
 from imkern.cli.interrupts import prompt_interrupts
 from imkern.cli.output import say
 from imkern.runtime import ImkernWarning, InputError
@@ -24,7 +24,7 @@ app = typer.Typer(
 for command in (
     *(upkeep.demo, supervised.train, supervised.predict, supervised.evaluate, supervised.explain, supervised.suggest),
     *(discover.index, discover.search, discover.cluster, discover.outliers, discover.map_),
-    *(research.gram, research.diagnose, upkeep.cache),
+    *(serving.serve, research.gram, research.diagnose, upkeep.cache),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 
