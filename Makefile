@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-deep test-bounds test-install lint docs
+.PHONY: demo test test-deep test-bounds test-install test-lowest lint docs
 
 demo: .venv/installed
 	$(BIN)/imkern demo
@@ -9,7 +9,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest
 
-# Downloads torch and the backbone.
+# Installs torch, and downloads the backbone.
 test-deep: .venv/installed-deep
 	$(BIN)/pytest -m deep
 
@@ -20,6 +20,17 @@ test-bounds: .venv/installed-dev
 # The README's commands and the examples, on a wheel in a fresh environment.
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
+
+# The tests again, on the lowest allowed version of each direct dependency. Its torch takes several gigabytes.
+test-lowest: .venv-lowest/installed
+	NUMBA_CACHE_DIR=.venv-lowest/compiled .venv-lowest/bin/pytest
+	NUMBA_CACHE_DIR=.venv-lowest/compiled .venv-lowest/bin/pytest -m deep
+
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) .ci/lowest.py > .venv-lowest/pins.txt
+	.venv-lowest/bin/python -m pip install --quiet --no-compile --requirement .venv-lowest/pins.txt --editable ".[dev]"
+	touch $@
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -19,6 +19,10 @@ from imkern.evaluation.splits import few_shots
 DEFAULT_FOLDER = Path(os.environ.get("IMKERN_DATA", Path(__file__).parents[2] / "shared" / "data"))
 # These have no held-out half. The presets were designed on clutter, so it is no test set.
 SCORED_WHOLE = {"clutter", "coil100_all_views"}
+SAMPLED_SETS = (
+    *("histology", "tomato", "traffic_signs", "alphabets", "fruit"),
+    *("ultrasound", "solar_cells", "textures", "trash"),
+)
 
 
 @dataclass(frozen=True)

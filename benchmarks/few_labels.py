@@ -1,11 +1,11 @@
 """The presets against a linear probe on the same backbone, and how far their confidence can be trusted.
 
-Needs the deep extra. The section `timing` needs an idle machine.
+The section `timing` needs the deep extra and an idle machine.
 """
 
-import time
 from argparse import Namespace
 from functools import partial
+from timeit import timeit
 from typing import Any
 
 import datasets
@@ -19,7 +19,7 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 import imkern
 from imkern import ImageClassifier
-from imkern.backbones import DEFAULT_BACKBONE, load_backbone
+from imkern.backbones import DEFAULT_BACKBONE, load_backbone, locate
 from imkern.pipeline.presets import make_kernel
 
 SETS = ("clutter", "beans", "neu", "eurosat", "corel1k", "magnetic_tile.csv")
@@ -149,16 +149,14 @@ def _probe_from_pictures(train: np.ndarray, labels: np.ndarray, test: np.ndarray
     """As one would write it without imkern: batches, with torch on every core."""
     import torch
 
-    backbone, vectors = load_backbone(DEFAULT_BACKBONE, None), []
+    backbone: Any = load_backbone(DEFAULT_BACKBONE, engine="torch")
+    settings = locate(DEFAULT_BACKBONE, None).read_json("preprocessor_config.json")
+    vectors = []
     for batch in np.array_split(np.append(train, test), (len(train) + len(test)) // 8):
-        squares = [
-            Image.open(path).convert("RGB").resize((backbone.side,) * 2, Image.Resampling.BICUBIC) for path in batch
-        ]
-        values = ((np.array(squares) / 255 - backbone.mean) / backbone.deviation).transpose(0, 3, 1, 2)
+        squares = [Image.open(path).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC) for path in batch]
+        values = ((np.array(squares) / 255 - settings["image_mean"]) / settings["image_std"]).transpose(0, 3, 1, 2)
         with torch.inference_mode():
-            tokens = backbone.model(
-                pixel_values=torch.tensor(values, dtype=torch.float32, device=backbone.model.device)
-            )[0]
+            tokens = backbone.model(pixel_values=torch.tensor(values, dtype=torch.float32, device=backbone.device))[0]
         vectors += torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1).tolist()
     probes()["ridge"].fit(vectors[: len(train)], labels).predict(vectors[len(train) :])
 
@@ -166,17 +164,19 @@ def _probe_from_pictures(train: np.ndarray, labels: np.ndarray, test: np.ndarray
 def timing(arguments: Namespace) -> None:
     """From files to predictions, at 10 per class and with 50 test pictures; the backbone is loaded, the cache off."""
     print_header("set", "rival, seconds", "deep, times as long", "deep-only")
+    totals = np.zeros(3)
     with imkern.config(cache=False):
-        for index, name in enumerate((SETS[1], *SETS)):
-            pictures = datasets.read(arguments.data, name)
+        for name in ("warm-up", *SETS):
+            pictures = datasets.read(arguments.data, name if name in SETS else "beans")
             train, test = datasets.draw(pictures, 10, 0)
-            train, test = (train, test[:50]) if index else (train[::4], test[:2])  # first, a warm-up
+            train, test = (train, test[:50]) if name in SETS else (train[::4], test[:2])
             calls = [partial(_probe_from_pictures, pictures.paths[train], pictures.labels[train], pictures.paths[test])]
             calls += [partial(error_of, ImageClassifier(preset), pictures, train, test) for preset in PRESETS[:2]]
-            marks = [time.perf_counter()] + [(call(), time.perf_counter())[1] for call in calls]
-            rival, *ours = np.diff(marks)
-            if index:
-                print_row(name, rival, *(seconds / rival for seconds in ours))
+            seconds = np.array([timeit(call, number=1) for call in calls])
+            if name in SETS:
+                totals += seconds
+                print_row(name, seconds[0], *seconds[1:] / seconds[0])
+    print_row("all", totals[0], *totals[1:] / totals[0])
 
 
 if __name__ == "__main__":

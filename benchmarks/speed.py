@@ -1,13 +1,9 @@
 """Speed, as ratios within one run: on real features, on one thread, after compilation. Run it on an idle machine."""
 
 import re
-import subprocess
-import sys
-import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -173,26 +169,6 @@ def threads(arguments: Namespace) -> None:
         print_row(type(kernel).__name__, one / two)
 
 
-def start_up(arguments: Namespace) -> None:
-    corel = datasets.read(arguments.data, "corel1k")
-    chosen = np.arange(1000) % 100 < 30
-    with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder) / "model.imkern"
-        imkern.ImageClassifier("classic").fit(corel.paths[chosen], corel.labels[chosen]).save(model)
-        commands = {
-            "import sklearn, numba": ["-c", "import sklearn, numba"],
-            "imkern --help": ["-m", "imkern", "--help"],
-            "imkern predict, 300 training pictures": ["-m", "imkern", "predict", model, corel.paths[-1], "--no-cache"],
-        }
-        calls = [
-            lambda c=c: subprocess.run([sys.executable, *c], check=True, capture_output=True) for c in commands.values()
-        ]
-        times = medians(*((call, 1) for call in calls), rounds=5)
-    print_header("command", "seconds", "times the imports")
-    for name, seconds in zip(commands, times):
-        print_row(name, seconds, seconds / times[0])
-
-
 def instructions(arguments: Namespace) -> None:
     """Count the float arithmetic in the generated code that works on whole vectors."""
     path = photos(arguments, 1)
@@ -212,4 +188,4 @@ def instructions(arguments: Namespace) -> None:
 
 if __name__ == "__main__":
     with imkern.config(cache=False):
-        run_sections(__doc__, kernels, mutag, segmentation, threads, start_up, instructions)
+        run_sections(__doc__, kernels, mutag, segmentation, threads, instructions)

@@ -10,6 +10,7 @@ import pytest
 from helpers import scenes, write_folder
 
 from imkern import ImageClassifier
+from imkern.backbones import locate
 from imkern.cli import main
 from imkern.io import read_dataset
 
@@ -68,10 +69,15 @@ def model(photos):
 
 
 @pytest.fixture(autouse=True)
-def _light(request, monkeypatch):
-    """Only the tests marked deep see that extra, so the others do the same with and without it."""
-    if not request.node.get_closest_marker("deep"):
-        monkeypatch.setattr("imkern.backbones.torch_engine.find_spec", lambda name: None)
+def _without_the_hub(request, monkeypatch, tmp_path_factory):
+    """Only the marked tests see the hub and its cache, so the others do the same with and without a network."""
+    if not any(map(request.node.get_closest_marker, ("deep", "install"))):
+        empty = str(tmp_path_factory.getbasetemp() / "no-hub")
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setenv("HF_HUB_CACHE", empty)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", empty)
+    locate.cache_clear()
 
 
 class Ran(NamedTuple):

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,20 @@ def test_a_model_outlives_its_folder_and_process(run, photos, new):
     assert there.stdout == here.out + "False\n"
     assert here.out.startswith("path,label,confidence,runner_up,needs_review,nearest,error\n")
     assert [row["label"] for row in here.rows] == [Path(row["path"]).parent.name for row in here.rows]
+
+
+def test_paths_on_standard_input_are_answered_as_they_come(run, saved, new):
+    first, *rest = sorted(new.glob("*/*"))
+    command = [sys.executable, "-m", "imkern", "predict", saved, "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        watchdog = threading.Timer(120, process.kill)  # a row that is held back would block for good
+        watchdog.start()
+        print(first, file=process.stdin, flush=True)
+        early = process.stdout.readline() + process.stdout.readline()
+        late = process.communicate("\r\n".join(["", *map(str, rest), "absent.png"]))[0]
+        watchdog.cancel()
+    assert str(first) in early and early + late == run("predict", saved, new, "absent.png", status=1).out
+    assert process.returncode == 1
 
 
 def test_a_broken_picture_is_named_and_the_rest_is_done(run, saved, new):
@@ -159,7 +174,7 @@ def test_names_stay_text(run, tmp_path):
         ("train new -o absent/m", "does not exist"),
         ("train new -o new", "it is a folder"),
         ("train new -o m --kernel walk:depth=0", "depth must be"),
-        ("train new -o m --preset deep", "[deep]"),
+        ("train new -o m --preset deep", "imkern download"),
         ("train new -o m --memory 0.0001", "memory budget"),
         ("train new -o m --task regression", "CSV table"),
         ("evaluate new --report absent/r.html", "does not exist"),

@@ -1,13 +1,20 @@
 import json
+import subprocess
+import sys
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_dinov2
 from scipy import ndimage
 from skimage import data
+from sklearn.preprocessing import normalize
 
-from imkern import ImageClassifier, ImageIndex, InputError, evaluate, load
-from imkern.backbones import torch_engine
+from imkern import ImageClassifier, ImageIndex, InputError, config, evaluate, load
+from imkern.backbones import DEFAULT_BACKBONE, load_backbone, locate
 from imkern.features import DeepRegions
 from imkern.kernels import Matching, TreeWalk, check_kernel
 
@@ -51,32 +58,104 @@ def test_one_picture_per_class_odd_pictures_and_search():
 
 
 def test_evaluate_shows_the_probe_with_any_preset():
+    locate(DEFAULT_BACKBONE)
     assert evaluate(ImageClassifier("fast"), PICTURES, LABELS).summary["baselines"]["linear_probe"]["accuracy"] > 0.6
 
 
+def test_the_engines_agree_and_serve_each_others_models():
+    with config(engine="onnx"):
+        model = ImageClassifier("deep").fit(PICTURES, LABELS)
+        quick = model.predict_proba(NEW)
+    with config(engine="torch"):
+        assert 0 < np.abs(model.predict_proba(NEW) - quick).max() < 0.05
+        model.fit(PICTURES, LABELS)
+    with config(engine="onnx"):
+        assert model.score(NEW, TRUTH) == 1
+
+
+@pytest.mark.parametrize("registers", [None, 0, 4])
+@pytest.mark.parametrize("shape", [None, (28, 336), (100, 42)])
+def test_the_graph_equals_torch_at_any_shape(tmp_path, registers, shape):
+    name = DEFAULT_BACKBONE if registers is None else str(tiny_dinov2.write(tmp_path, registers=registers))
+    ours, theirs = (load_backbone(name, engine=engine) for engine in ("onnx", "torch"))
+    layers = [0, 2, ours.depth]
+    for found, wanted in zip(ours.tokens(NEW[0], layers, shape), theirs.tokens(NEW[0], layers, shape)):
+        assert np.allclose(found, wanted, atol=2e-3)
+
+
+def test_8_bits_hold_on_a_line_drawing():
+    drawing = np.full((105, 105, 3), 255, np.uint8)
+    drawing[20:80, 50:52] = drawing[40:42, 30:70] = 0
+    backbones = (load_backbone(DEFAULT_BACKBONE, engine="onnx", quantise=flag) for flag in (True, False))
+    quick, exact = (normalize(backbone.tokens(drawing, [12]).grids[0].reshape(256, -1)) for backbone in backbones)
+    assert np.vecdot(quick, exact).mean() > 0.98
+
+
+def test_a_released_model_needs_no_torch_and_takes_a_carried_folder(run):
+    files = Path(__file__).parent / "format_1"
+    words = ["predict", files / "deep-model.imkern", files / "photo-0.jpg", "--engine", "onnx"]
+    code = "import sys; sys.modules['transformers'] = None; import imkern.cli, atexit; "
+    code += "atexit.register(lambda: print('torch' in sys.modules)); imkern.cli.main()"
+    printed = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True).stdout
+    run("download", "--to", "carried")
+    ran = run(*words, "--backbone", "carried")
+    assert printed == ran.out + "False\n" and "no checksum" in ran.err
+
+
+def write_model(folder, name, preprocessor, **settings):
+    import transformers
+
+    model = getattr(transformers, f"{name}Model")(getattr(transformers, f"{name}Config")(**settings))
+    model.save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(json.dumps(preprocessor))
+    locate.cache_clear()
+    return str(folder)
+
+
+RESNET = {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]}
+VIT = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16, "image_size": 64}
+
+
 def test_a_local_convolutional_backbone(tmp_path):
-    from transformers import ResNetConfig, ResNetModel
-
-    def write():
-        ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])).save_pretrained(
-            tmp_path / "net"
-        )
-        torch_engine._locate.cache_clear()
-
-    write()
-    (tmp_path / "net" / "preprocessor_config.json").write_text('{"size": 64}')
-    model = ImageClassifier(backbone=tmp_path / "net").fit(PICTURES, LABELS)
+    name = write_model(tmp_path / "net", "ResNet", {"size": 64}, **RESNET)
+    model = ImageClassifier(backbone=name).fit(PICTURES, LABELS)
     model.save(tmp_path / "m")
     assert np.array_equal(load(tmp_path / "m").predict_proba(NEW), model.predict_proba(NEW))
-    write()
+    write_model(tmp_path / "net", "ResNet", {"size": 64}, **RESNET)
     with pytest.raises(InputError, match="has changed since this model was trained"):
         load(tmp_path / "m").predict(NEW)
 
 
-def test_missing_weights_say_what_to_download(monkeypatch):
-    def offline(*_, **__):
-        raise OSError("no network")
+@pytest.mark.parametrize(("crops", "side"), [(True, 64), (False, 96)])
+def test_the_preprocessors_flags_are_followed(tmp_path, crops, side):
+    settings = {"size": 96, "crop_size": 64, "do_center_crop": crops, "do_flip_channel_order": True}
+    backbone = load_backbone(write_model(tmp_path, "MobileViT", settings), engine="torch")
+    seen = []
+    backbone.model.register_forward_pre_hook(lambda _, __, given: seen.append(given["pixel_values"]), with_kwargs=True)
+    backbone.tokens(np.full((50, 70, 3), (255, 51, 0), np.uint8), [1])
+    assert seen[0].shape == (1, 3, side, side) and seen[0][0, :, 0, 0].tolist() == pytest.approx([0, 0.2, 1])
 
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
-    with pytest.raises(InputError, match=r"no network.*hf download some/model"):
-        ImageClassifier(backbone="some/model").fit(PICTURES, LABELS)
+
+def test_models_that_would_give_noise_are_refused(tmp_path):
+    with pytest.raises(InputError, match="shuffles its tokens"):
+        load_backbone(write_model(tmp_path / "mae", "ViTMAE", {"size": 64}, **VIT), engine="torch")
+
+    def without(part):
+        name = write_model(tmp_path / part, "ViT", {"size": 64}, **VIT)
+        tiny_dinov2.change(Path(name), lambda tensors: [tensors.pop(key) for key in list(tensors) if part in key])
+        return load_backbone(name, engine="torch")
+
+    assert without("pooler").tokens(NEW[0], [2]).grids[0].shape == (4, 4, 16)
+    with pytest.raises(InputError, match="lacks weights"):
+        without("layernorm_after")
+
+
+def test_a_gpu_is_called_by_one_thread_at_a_time(tmp_path, monkeypatch):
+    backbone = load_backbone(write_model(tmp_path, "ResNet", {"size": 64}, **RESNET), engine="torch")
+    monkeypatch.setattr(backbone, "device", "cpu:0" if backbone.device == "cpu" else backbone.device)  # counts as a GPU
+    inside, most = [], []
+    backbone.model.register_forward_pre_hook(lambda *_: (inside.append(1), time.sleep(0.01), None)[-1])
+    backbone.model.register_forward_hook(lambda *_: (most.append(len(inside)), inside.pop(), None)[-1])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda picture: backbone.tokens(picture, [1]), PICTURES))
+    assert most == [1] * len(PICTURES)

@@ -13,7 +13,8 @@ from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, 
 from imkern.evaluation import splits
 from imkern.evaluation.metrics import Trials, figures, wilson_interval
 from imkern.evaluation.verdict import verdict
-from imkern.features import ColourHistograms, describing
+from imkern.features import ColourHistograms
+from imkern.features.regions import RegionLevels
 from imkern.io import read_dataset
 from imkern.learn import LeastSquaresSVM
 from imkern.report import write_report
@@ -81,8 +82,8 @@ def test_everything_is_fitted_on_the_training_part_alone():
 
 
 def test_each_picture_is_described_once(monkeypatch, photos):
-    calls, describe = [], describing._describe_one
-    monkeypatch.setattr(describing, "_describe_one", lambda *given: calls.append(1) or describe(*given))
+    calls, describe = [], RegionLevels._describe
+    monkeypatch.setattr(RegionLevels, "_describe", lambda *given: calls.append(1) or describe(*given))
     found = read_dataset(photos)
     with config(cache=False):
         evaluate(FAST, [*found.paths, scenes(5, 1)[0][0]], [*found.labels, "red"])

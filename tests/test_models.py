@@ -19,6 +19,7 @@ from imkern.pipeline.chosen_terms import KERNEL_NAMES
 NEW, TRUTH = scenes(1, 3)
 
 
+@pytest.mark.filterwarnings("ignore:using the less accurate classic")
 @pytest.mark.parametrize("preset", ["fast", "classic", "auto"])
 @pytest.mark.parametrize("counts", [(1, 1, 1), (1, 2, 9)])
 def test_from_one_picture_per_class_and_with_unequal_classes(rng, preset, counts):
@@ -196,7 +197,7 @@ def test_work_past_the_budget_is_refused_before_any_picture_is_read():
         (ImageClassifier("fast"), np.linspace(0, 1, 9), "ImageRegressor"),
         (ImageRegressor("fast"), TRUTH, "must be numbers"),
         (ImageClassifier("best"), TRUTH, "preset must be one of"),
-        (ImageClassifier("deep"), TRUTH, r"pip install .*\[deep\]"),
+        (ImageClassifier("deep"), TRUTH, "imkern download --to FOLDER"),
         (ImageClassifier(kernels=["walk:length=3"]), TRUTH, "a setting of walk"),
     ],
 )

@@ -152,7 +152,8 @@ def test_it_compiles_where_nothing_can_be_written(tmp_path):
     ran = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, env={"HOME": str(tmp_path / "home")}, capture_output=True
     )
-    assert (ran.stdout, ran.stderr) == (b"[[1.]]\n", b"") and not list(tmp_path.rglob("*.nbi"))
+    assert ran.stdout == b"[[1.]]\n" and not list(tmp_path.rglob("*.nbi"))
+    assert ran.stderr.startswith(b"Compiling imkern's inner loops") and ran.stderr.count(b"\n") == 1
 
 
 def test_ctrl_c_ends_a_call_that_python_cannot_interrupt(interruptible):

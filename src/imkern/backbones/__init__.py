@@ -1,6 +1,7 @@
 """From pixels to grids of patch tokens, by a pretrained model. Internal."""
 
+from imkern.backbones.engines import choose_engine, load_backbone
 from imkern.backbones.protocol import Backbone, Tokens
-from imkern.backbones.torch_engine import DEFAULT_BACKBONE, is_installed, load_backbone
+from imkern.backbones.weights import DEFAULT_BACKBONE, WeightsUnavailable, locate
 
-__all__ = ["DEFAULT_BACKBONE", "Backbone", "Tokens", "is_installed", "load_backbone"]
+__all__ = ["DEFAULT_BACKBONE", "Backbone", "Tokens", "WeightsUnavailable", "choose_engine", "load_backbone", "locate"]

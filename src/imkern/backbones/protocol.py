@@ -19,12 +19,16 @@ class Backbone(Protocol):
         """Names the weights: a commit on the hub, or a digest of a folder's files."""
 
     @property
+    def arithmetic(self) -> str:
+        """Names the engine and the precision, on which the last digits of the tokens depend."""
+
+    @property
     def depth(self) -> int:
         """The number of layers."""
 
     def tokens(self, pixels: np.ndarray, layers: Sequence[int], shape: tuple[int, int] | None = None) -> Tokens:
         """The tokens of a ``(height, width, 3)`` uint8 picture.
 
-        ``layers`` count from 1 to ``depth``, and the last one includes the model's final normalisation. The picture
+        Layer 0 is the embedding, and layer ``depth`` includes the model's final normalisation. The picture
         is squeezed to ``shape``, by default the model's own, and not cropped, so that no part of it is lost.
         """

@@ -1,120 +1,141 @@
-"""A pretrained vision model, loaded through transformers. The only file that touches torch."""
+"""Any vision model of transformers, on a GPU where torch finds one. The only file that touches torch."""
 
 import threading
-from collections.abc import Sequence
-from functools import lru_cache
-from importlib.util import find_spec
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from imkern.backbones.protocol import Backbone, Tokens
+from imkern.backbones.preprocessing import Shape, squeezed
+from imkern.backbones.protocol import Tokens
+from imkern.backbones.telemetry import import_hub
+from imkern.backbones.weights import Weights
 from imkern.runtime import InputError, require
-from imkern.runtime.cache import digest
 
-DEFAULT_BACKBONE = "facebook/dinov2-small"
-_loading = threading.Lock()
-
-
-def is_installed() -> bool:
-    return all(find_spec(name) for name in ("torch", "transformers"))
+MOST_EXTRA_TOKENS = 16  # class and register tokens, which come before the patches
+# Calls from several threads at once can kill the process on Apple's GPU, and gain nothing on any.
+_gpu = threading.Lock()
 
 
-class TorchBackbone(NamedTuple):
-    model: Any
-    revision: str
-    depth: int
-    side: int
-    mean: np.ndarray
-    deviation: np.ndarray
-
-    def tokens(self, pixels: np.ndarray, layers: Sequence[int], shape: tuple[int, int] | None = None) -> Tokens:
-        height, width = shape or (self.side, self.side)
-        squeezed = np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
-        batch = ((squeezed / 255 - self.mean) / self.deviation).transpose(2, 0, 1)[None].astype(np.float32, order="C")
-        states = _hidden_states(self.model, batch)
-        last = states[-1][0].cpu().numpy()
-        last_grid = _grid(last, height / width)
-        summary = last[0] if last.size > last_grid.size else last_grid.mean((0, 1))
-        return Tokens(summary, [_grid(states[layer][0].cpu().numpy(), height / width) for layer in layers])
-
-
-def _hidden_states(model: Any, batch: np.ndarray) -> list[Any]:
+def best_device() -> str:
     import torch
 
-    with torch.inference_mode():
-        output = model(pixel_values=torch.from_numpy(batch).to(model.device), output_hidden_states=True)
-    return [*output.hidden_states[:-1], output.last_hidden_state]
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def _grid(layer: np.ndarray, aspect: float) -> np.ndarray:
-    if layer.ndim == 3:
-        return layer.transpose(1, 2, 0)
-    columns = int(np.sqrt(len(layer) / aspect))  # class and register tokens come first, and are few
-    rows = round(columns * aspect)
-    return layer[-rows * columns :].reshape(rows, columns, -1)
+class TorchBackbone:
+    """Without ``preprocess``, the model's own preprocessor is used. A model that cannot be run rightly is refused."""
+
+    def __init__(self, weights: Weights, preprocess: Any = None) -> None:
+        import torch
+
+        import_hub()
+        with _loading(weights.folder):
+            model = _load_model(weights.folder)
+            require(model.main_input_name == "pixel_values", "it does not take pictures")
+            self._preprocess = preprocess or _OwnPreprocessor(weights.folder)
+            self.device = best_device()
+            self.model = model.to(self.device)
+            self.depth = self._check_model()
+        self.revision = weights.revision
+        self.arithmetic = f"torch {torch.__version__} {self.device} float32"
+
+    def tokens(self, pixels: np.ndarray, layers: Sequence[int], shape: Shape | None = None) -> Tokens:
+        values = self._preprocess(pixels, shape)
+        *states, last = self._run(values, [*layers, -1])
+        last_grid = self._grid(last, values.shape[1:])
+        has_class_token = last.size > last_grid.size
+        summary = last[0] if has_class_token else last_grid.mean((0, 1))
+        return Tokens(summary, [self._grid(state, values.shape[1:]) for state in states])
+
+    def _run(self, values: np.ndarray, layers: Sequence[int] | None = None) -> list[np.ndarray]:
+        """The hidden states of these layers, by default all. Layer 0 is the embedding."""
+        import torch
+
+        with torch.inference_mode(), nullcontext() if self.device == "cpu" else _on_the_gpu():
+            batch = torch.from_numpy(np.ascontiguousarray(values))[None].to(self.device)
+            output = self.model(pixel_values=batch, output_hidden_states=True)
+            states = [*output.hidden_states[:-1], output.last_hidden_state]
+            return [states[layer][0].cpu().numpy() for layer in layers or range(len(states))]
+
+    def _grid(self, state: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        if state.ndim == 3:  # a convolutional model's
+            return state.transpose(1, 2, 0)
+        # The patches are the largest squares of which the picture holds about as many as there are tokens.
+        for patch in range(1, min(shape) + 1):
+            rows, columns = shape[0] // patch, shape[1] // patch
+            if 0 <= len(state) - rows * columns <= MOST_EXTRA_TOKENS:
+                return state[-rows * columns :].reshape(rows, columns, -1)
+        raise InputError(f"its {len(state)} tokens form no grid")
+
+    def _check_model(self) -> int:
+        """Run it twice on noise, and give its depth."""
+        noise = self._preprocess(np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8))
+        first, second = self._run(noise), self._run(noise)
+        require(all(np.isfinite(state).all() for state in first), "its checkpoint lacks weights that the model needs")
+        is_steady = all(np.allclose(a, b, rtol=1e-3, atol=1e-3) for a, b in zip(first, second))
+        require(is_steady, "it masks or shuffles its tokens at random, so its features would differ on every call")
+        self._grid(first[-1], noise.shape[1:])
+        return len(first) - 1
 
 
-def load_backbone(name: str, revision: str | None) -> Backbone:
-    require(
-        is_installed(),
-        'the deep preset needs torch and transformers: run pip install ".[deep]" in imkern\'s folder, '
-        "or choose the classic preset",
-    )
-    with _loading:
-        folder, found = _locate(name, revision)
-        return _load(folder, found)
+class _OwnPreprocessor:
+    """The library's, for its scaling and channel order. Its resizing and cropping only tell the shape."""
+
+    def __init__(self, folder: Path) -> None:
+        from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+        self._processor = AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
+        self._shape = self._apply(np.zeros((64, 64, 3), np.uint8)).shape[1:]
+
+    def __call__(self, pixels: np.ndarray, shape: Shape | None = None) -> np.ndarray:
+        return self._apply(squeezed(pixels, shape or self._shape), do_resize=False, do_center_crop=False)
+
+    def _apply(self, pixels: np.ndarray, **flags: bool) -> np.ndarray:
+        batch = self._processor(np.array(pixels), input_data_format="channels_last", return_tensors="np", **flags)
+        return batch["pixel_values"][0].astype(np.float32)
 
 
-@lru_cache(maxsize=8)
-def _locate(name: str, revision: str | None) -> tuple[Path, str]:
-    """The model's folder and revision. What was downloaded once is used without asking the hub again."""
-    if Path(name).is_dir():
-        files = sorted(file for file in Path(name).iterdir() if file.suffix in (".json", ".safetensors"))
-        found = digest(*(file.read_bytes() for file in files))
-        require(revision in (None, found), f"the backbone in {name} has changed since this model was trained")
-        return Path(name), found
-    from huggingface_hub import hf_hub_download
-
-    for offline in (True, False):
-        try:
-            folder = Path(hf_hub_download(name, "config.json", revision=revision, local_files_only=offline)).parent
-            for file in ("preprocessor_config.json", "model.safetensors"):
-                hf_hub_download(name, file, revision=folder.name, local_files_only=offline)
-            return folder, folder.name
-        except Exception as error:  # the hub's errors share no base class
-            cause = str(error).strip().partition("\n")[0]
-    raise InputError(
-        f"cannot get the weights of {name} ({cause}). Where there is a network, run "
-        f"`hf download {name} --local-dir FOLDER` and pass FOLDER as the backbone; or choose the classic preset"
-    )
-
-
-@lru_cache(maxsize=2)
-def _load(folder: Path, revision: str) -> Backbone:
+def _load_model(folder: Path) -> Any:
     import torch
-    from transformers import AutoModel, ImageProcessingMixin
+    from transformers import AutoModel
+
+    model, report = AutoModel.from_pretrained(
+        folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+    )
+    # The library fills missing weights at random. As NaN they show in the output, unless they do not matter, as a
+    # pooler's or a text tower's do not.
+    for name, tensor in model.state_dict().items():
+        if name in report["missing_keys"] and tensor.is_floating_point():
+            tensor.fill_(torch.nan)
+    return getattr(model, "vision_model", model).eval()
+
+
+@contextmanager
+def _on_the_gpu() -> Iterator[None]:
+    import torch
+
+    # By default, CUDA rounds a convolution's inputs to 10 bits.
+    with _gpu, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+@contextmanager
+def _loading(folder: Path) -> Iterator[None]:
+    """Silences the library's reports, and turns any failure into one line."""
     from transformers.utils import logging
 
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        model = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32)
-        settings = ImageProcessingMixin.get_image_processor_dict(folder)[0]
-    except Exception as error:  # as above
-        raise InputError(f"cannot load the backbone in {folder}: {str(error).partition(chr(10))[0]}") from None
+        yield
+    except Exception as error:  # the library's errors share no base class
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"cannot use the backbone in {folder}: {cause}") from None
     finally:
         logging.set_verbosity(verbosity)
-        if bars:
+        if had_bars:
             logging.enable_progress_bar()
-    model = getattr(model, "vision_model", model).eval()
-    require(model.main_input_name == "pixel_values", f"the model in {folder} does not take pictures")
-    size = settings.get("crop_size") or settings.get("size") or 224
-    side = max(size.values()) if isinstance(size, dict) else size
-    device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    mean, deviation = (np.array(settings.get(key, 0.5)) for key in ("image_mean", "image_std"))
-    depth = len(_hidden_states(model, np.zeros((1, 3, side, side), np.float32))) - 1
-    return TorchBackbone(model.to(device), revision, depth, side, mean, deviation)

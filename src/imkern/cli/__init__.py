@@ -24,7 +24,7 @@ app = typer.Typer(
 for command in (
     *(upkeep.demo, supervised.train, supervised.predict, supervised.evaluate, supervised.explain, supervised.suggest),
     *(discover.index, discover.search, discover.cluster, discover.outliers, discover.map_),
-    *(serving.serve, research.gram, research.diagnose, upkeep.cache),
+    *(serving.serve, research.gram, research.diagnose, upkeep.download, upkeep.cache),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import imkern
 from imkern.cli import options as o
-from imkern.cli.output import announce, finish, say, write_rows
+from imkern.cli.output import finish, say, settle_preset, write_rows
 from imkern.cli.supervised import load_as
 from imkern.runtime import require
 
@@ -30,7 +30,7 @@ def index(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbon
     if old and preset in ("auto", old.preset_) and backbone in (None, old.backbone):
         built = old.set_params(unreadable="skip").update(paths)
     else:
-        announce(preset, None, backbone)
+        preset = settle_preset(preset, None, backbone)
         built = imkern.ImageIndex(preset, backbone=backbone, unreadable="skip").fit(paths)
     built.save(output)
     changes = ", ".join(f"{count} {what}" for what, count in built.changes_.items())
@@ -45,11 +45,13 @@ def search(
     k: Annotated[int, Option("-k", min=1, help="Results per picture.")] = 10,
     output: o.TableOutput = None,
     preset: o.OwnPreset = "auto",
+    backbone: o.MovedBackbone = None,
 ) -> None:
     """Find the indexed pictures that are most like each picture."""
     from imkern.io import find_pictures
 
-    loaded, errors = load_as(index, imkern.ImageIndex, wanted="an index from `imkern index`", preset=preset), {}
+    loaded = load_as(index, imkern.ImageIndex, wanted="an index from `imkern index`", preset=preset, backbone=backbone)
+    errors = {}
     queries = find_pictures(*pictures)
 
     def rows() -> Iterator[tuple[Any, ...]]:
@@ -72,7 +74,7 @@ def cluster(
 ) -> None:
     """Sort pictures into groups of like ones."""
     paths = _pictures_in(folder)
-    announce(preset, None, backbone)
+    preset = settle_preset(preset, None, backbone)
     found = imkern.cluster(paths, k, preset=preset, backbone=backbone)
     write_rows(output, ["path", "cluster"], zip(paths, (None if label < 0 else label for label in found.labels)))
     say(f"Found {found.labels.max() + 1} clusters.")
@@ -96,7 +98,7 @@ def outliers(
 
         figures.require_figure_path(plot)
     paths, usual = _pictures_in(folder), normal and _pictures_in(normal)
-    announce(preset, None, backbone)
+    preset = settle_preset(preset, None, backbone)
     found = imkern.outliers(paths, usual, preset=preset, backbone=backbone)
     order = np.argsort(-found.scores, kind="stable")
     write_rows(output, ["path", "score"], ((paths[i], found.scores[i]) for i in order))
@@ -112,7 +114,7 @@ def map_(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbone
     from imkern.report import write_map
 
     paths = _pictures_in(folder)
-    announce(preset, None, backbone)
+    preset = settle_preset(preset, None, backbone)
     layout = imkern.lay_out(paths, preset=preset, backbone=backbone)
     write_map(layout, output)
     finish(layout.errors)

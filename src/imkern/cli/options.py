@@ -21,7 +21,7 @@ Output = Annotated[Path, Option("-o", "--output", help="The file to write.")]
 TableOutput = Annotated[
     Path | None, Option("-o", "--output", help="The CSV file to write. By default, standard output.")
 ]
-Preset = Annotated[str, Option(help="fast, classic, deep, deep-only, or auto: deep if it is installed, else classic.")]
+Preset = Annotated[str, Option(help="fast, classic, deep, deep-only, or auto: deep if its weights can be had.")]
 OwnPreset = Annotated[str, Option(help="The file keeps its own preset. Name one to refuse a file with another.")]
 Kernels = Annotated[
     list[str] | None,
@@ -33,6 +33,10 @@ Kernels = Annotated[
     ),
 ]
 Backbone = Annotated[str | None, Option(help="For the deep presets: a Hugging Face model, or a local folder.")]
+MovedBackbone = Annotated[
+    str | None,
+    Option("--backbone", metavar="DIR", help="Where the file's backbone is, if it has moved."),
+]
 Task = Annotated[Literal["classification", "regression"], Option(help="With regression, the labels are numbers.")]
 Columns = Annotated[
     list[str] | None, Option("--column", help="Learn from this column of the table too; may be repeated.")
@@ -49,11 +53,14 @@ def _running(
     no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write the disk cache.")] = False,
     memory: Annotated[float | None, Option(metavar="GB", help="Refuse work that needs more. By default 8.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    engine: Annotated[
+        Literal["auto", "onnx", "torch"], Option(help="What runs the backbone. auto: torch for a GPU, else onnx.")
+    ] = "auto",
 ) -> ExitStack:
     from joblib import parallel_config
 
     with ExitStack() as stack:
-        stack.enter_context(config(cache=not no_cache, memory_gb=memory))
+        stack.enter_context(config(cache=not no_cache, memory_gb=memory, engine=engine))
         stack.enter_context(parallel_config(n_jobs=jobs or -1))
         if scheduler:
             stack.enter_context(_connect(scheduler))

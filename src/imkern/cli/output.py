@@ -19,12 +19,14 @@ def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
 
 
-def announce(preset: str, kernels: Any = None, backbone: str | None = None) -> None:
+def settle_preset(preset: str, kernels: Any = None, backbone: str | None = None) -> str:
+    """Resolve ``auto`` once, and say what it came to."""
     from imkern.pipeline.presets import resolve
 
+    chosen = resolve(preset, kernels, backbone)
     if preset == "auto" and not kernels and not backbone:
-        chosen = resolve(preset)
-        say(f"Using the {chosen} preset" + (" (the deep extra is more accurate)." if chosen == "classic" else "."))
+        say(f"Using the {chosen} preset.")
+    return chosen
 
 
 def finish(errors: Mapping[str, str]) -> None:
@@ -41,6 +43,7 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
 
     if path is None:
         shown = ([plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         write_table(sys.stdout, header, shown if sys.stdout.isatty() else rows)
         return
     with replacing(path) as file:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import imkern
 from imkern.cli import options as o
-from imkern.cli.output import announce, finish, print_table
+from imkern.cli.output import finish, print_table, settle_preset
 from imkern.runtime import InputError
 
 
@@ -25,7 +25,7 @@ def gram(
     from imkern.runtime.files import replacing
 
     found = read_dataset(data)
-    announce(preset, kernels, backbone)
+    preset = settle_preset(preset, kernels, backbone)
     kernel = imkern.ImageKernel(preset, kernels=kernels, backbone=backbone, unreadable="skip")
     matrix = kernel.fit_transform(found.paths + found.unlabelled)
     paths, labels = np.array(found.paths + found.unlabelled), np.append(found.labels, [""] * len(found.unlabelled))

@@ -30,6 +30,7 @@ def serve(
     max_megapixels: Annotated[float, Option(help="Refuse a larger picture.")] = MAX_MEGAPIXELS,
     queue: Annotated[int, Option(min=1, help="Answer 503 while so many requests are under way.")] = QUEUE,
     preset: o.OwnPreset = "auto",
+    backbone: o.MovedBackbone = None,
 ) -> None:
     """Keep a model or an index loaded, and answer for pictures over HTTP."""
     from imkern.io.decoding import MAX_PIXELS
@@ -50,7 +51,7 @@ def serve(
         address = address_of(listener, made_token)
 
         accepted = imkern.ImageClassifier, imkern.ImageRegressor, imkern.ImageIndex
-        loaded = load_as(model, *accepted, wanted="a model or an index", preset=preset)
+        loaded = load_as(model, *accepted, wanted="a model or an index", preset=preset, backbone=backbone)
         app = make_app(loaded, access, limits)
 
         def announce() -> None:

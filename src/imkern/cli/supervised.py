@@ -1,7 +1,7 @@
 """The commands that learn from labels, and those that use what was learned."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,26 +10,27 @@ from typer import Argument, Option
 
 import imkern
 from imkern.cli import options as o
-from imkern.cli.output import announce, finish, plain, print_evaluation, relative_to_table, say, write_rows
+from imkern.cli.output import finish, plain, print_evaluation, relative_to_table, say, settle_preset, write_rows
+from imkern.cli.standard_input import arriving_paths
 from imkern.runtime import require
 
 
 def _estimator(task: str, preset: str, **settings: Any) -> Any:
-    announce(preset, settings["kernels"], settings["backbone"])
+    preset = settle_preset(preset, settings["kernels"], settings["backbone"])
     cls = imkern.ImageRegressor if task == "regression" else imkern.ImageClassifier
     return cls(preset, **settings, unreadable="skip")
 
 
-def load_as(path: Path, *accepted: type, wanted: str, preset: str = "auto") -> Any:
-    loaded: Any = imkern.load(path)
+def load_as(path: Path, *accepted: type, wanted: str, preset: str = "auto", backbone: str | None = None) -> Any:
+    loaded: Any = imkern.load(path, backbone=backbone)
     require(isinstance(loaded, accepted), f"{path} holds an {type(loaded).__name__}, but this command needs {wanted}")
     require(preset in ("auto", loaded.preset, loaded.preset_), f"{path} was made with {loaded.preset_}, not {preset}")
     return loaded
 
 
-def _load_model(path: Path, preset: str) -> Any:
+def _load_model(path: Path, preset: str, backbone: str | None) -> Any:
     accepted = imkern.ImageClassifier, imkern.ImageRegressor
-    return load_as(path, *accepted, wanted="a model from `imkern train`", preset=preset)
+    return load_as(path, *accepted, wanted="a model from `imkern train`", preset=preset, backbone=backbone)
 
 
 def _inputs(model: Any, places: Sequence[Path]) -> tuple[list[str], Any]:
@@ -81,19 +82,32 @@ def train(
 
 
 @o.computing
-def predict(model: o.Model, pictures: o.Pictures, output: o.TableOutput = None, preset: o.OwnPreset = "auto") -> None:
+def predict(
+    model: o.Model,
+    pictures: Annotated[
+        list[Path],
+        Argument(help="Pictures, folders of them, a CSV table with a path column, or - for paths on standard input."),
+    ],
+    output: o.TableOutput = None,
+    preset: o.OwnPreset = "auto",
+    backbone: o.MovedBackbone = None,
+) -> None:
     """Predict the label of each picture, and mark those that need a second look."""
     from imkern.models.supervised import Prediction
 
-    loaded = _load_model(model, preset)
+    loaded = _load_model(model, preset, backbone)
+    if pictures == [Path("-")] and not loaded.columns_:
+        requests: Iterable[tuple[list[str], Any]] = ((paths, None) for paths in arriving_paths())
+    else:
+        requests = [_inputs(loaded, pictures)]
     errors = {}
-    paths, columns = _inputs(loaded, pictures)
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        for prediction in loaded.review(paths, columns=columns):
-            if prediction.error:
-                errors[prediction.path] = prediction.error
-            yield astuple(prediction)
+        for paths, columns in requests:
+            for prediction in loaded.review(paths, columns=columns):
+                if prediction.error:
+                    errors[prediction.path] = prediction.error
+                yield astuple(prediction)
 
     write_rows(output, [field.name for field in fields(Prediction)], rows())
     finish(errors)
@@ -116,7 +130,7 @@ def evaluate(
     backbone: o.Backbone = None,
     auto_groups: o.FindGroups = True,
     export_groups: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the groups, to correct them.")] = None,
-    probe: Annotated[bool, Option(help="Compare with a linear probe, if the deep extra is installed.")] = True,
+    probe: Annotated[bool, Option(help="Compare with a linear probe, if a backbone is at hand.")] = True,
     landmarks: o.Landmarks = None,
 ) -> None:
     """Estimate how well a model would do, beside simple baselines."""
@@ -152,13 +166,14 @@ def explain(
     output: o.Output,
     label: Annotated[str | None, Option(help="Explain this class, in place of the predicted one.")] = None,
     preset: o.OwnPreset = "auto",
+    backbone: o.MovedBackbone = None,
 ) -> None:
     """Draw which parts of a picture decided its prediction."""
     from imkern.report import plot_explanation
     from imkern.report.figures import require_figure_path, save_figure
 
     require_figure_path(output)
-    loaded = _load_model(model, preset)
+    loaded = _load_model(model, preset, backbone)
     paths, columns = _inputs(loaded, [picture])
     require(len(paths) == 1, f"{picture} holds {len(paths)} pictures; explain takes one")
     require(label is None or hasattr(loaded, "classes_"), "--label is for classifiers")
@@ -179,11 +194,12 @@ def suggest(
         Path | None, Option(metavar="DATA", help="Put these labelled pictures in the table too, to train on it all.")
     ] = None,
     preset: o.OwnPreset = "auto",
+    backbone: o.MovedBackbone = None,
 ) -> None:
     """Pick the pictures to label next, as a table to fill in."""
     from imkern.io import read_dataset
 
-    loaded = load_as(model, imkern.ImageClassifier, wanted="a classifier", preset=preset)
+    loaded = load_as(model, imkern.ImageClassifier, wanted="a classifier", preset=preset, backbone=backbone)
     paths, columns = _inputs(loaded, [folder])
     known = read_dataset(extend, columns=list(columns or ())) if extend else None
     errors: dict[str, str] = {}

@@ -1,5 +1,6 @@
-"""The demo, and the cache."""
+"""The demo, the backbone's weights, and the cache."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,7 +8,7 @@ from typer import Argument, Option
 
 import imkern
 from imkern.cli import options as o
-from imkern.cli.output import plain, print_evaluation, say
+from imkern.cli.output import plain, print_evaluation, say, settle_preset
 
 SHOTS = 8  # of the 20 pictures per class, so that most are left to test on
 
@@ -17,9 +18,9 @@ def demo(
     folder: Annotated[
         Path | None, Option("-o", "--output", help="The folder to write. By default imkern-demo.")
     ] = None,
-    preset: o.Preset = "classic",
+    preset: o.Preset = "auto",
 ) -> None:
-    """Make a small task, train, evaluate and explain. It needs no download."""
+    """Make a small task, train, evaluate and explain."""
     import os
     import tempfile
 
@@ -31,7 +32,7 @@ def demo(
     folder = folder or Path("imkern-demo" if os.access(".", os.W_OK) else tempfile.mkdtemp(prefix="imkern-demo-"))
     new = write_demo(folder)
     say(f"Made {folder / 'photos'}: five objects, moved, turned and partly hidden on clutter.")
-    say("Training. The first run also compiles the kernels, which takes about half a minute.")
+    preset = settle_preset(preset)
     found = read_dataset(folder / "photos")
     model = imkern.ImageClassifier(preset)
     model.fit(found.paths, found.labels).save(folder / "model.imkern")
@@ -42,6 +43,25 @@ def demo(
     print(plain(f"Open {folder / 'report.html'} and {folder / 'explanation.png'}."))
 
 
+def download(
+    to: Annotated[Path | None, Option(metavar="DIR", help="Also copy the files into this folder.")] = None,
+    backbone: Annotated[str | None, Option(help="A Hugging Face model. By default DINOv2-small.")] = None,
+) -> None:
+    """Fetch the backbone's weights now, so that later runs need no network.
+
+    For a machine that has none: run this with --to DIR on one that has, bring DIR along, and give each command
+    --backbone DIR.
+    """
+    from imkern.backbones import DEFAULT_BACKBONE, locate
+
+    weights = locate(backbone or DEFAULT_BACKBONE, None)
+    if to:
+        weights.copy_to(to)
+        say(f"Wrote {to}. On the other machine, pass it as --backbone.")
+    else:
+        say(f"The weights are in {weights.folder}.")
+
+
 def cache(action: Annotated[Literal["show", "clear"], Argument(help="What to do.")] = "show") -> None:
     """Show or clear the disk cache. IMKERN_CACHE_DIR moves it, and IMKERN_CACHE_GB caps it."""
     from imkern.runtime.cache import Cache
@@ -49,5 +69,8 @@ def cache(action: Annotated[Literal["show", "clear"], Argument(help="What to do.
     store = Cache()
     if action == "clear":
         store.shrink(0)
+        shutil.rmtree(store.graphs, ignore_errors=True)
     sizes = [size for _, size, _ in store.entries()]
     print(plain(f"{store.folder}: {len(sizes)} entries, {sum(sizes) / 1e6:.1f} MB of at most {store.cap / 1e9:g} GB"))
+    if graphs := list(store.graphs.glob("*.onnx")):
+        print(f"Beside those, {sum(file.stat().st_size for file in graphs) / 1e6:.1f} MB of prepared backbones")

@@ -7,28 +7,25 @@ from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
-from imkern.backbones import is_installed
+from imkern.backbones import DEFAULT_BACKBONE, WeightsUnavailable, locate
 from imkern.evaluation.survey import Sample
 from imkern.evaluation.trial import fit_and_test
 from imkern.models import ImageClassifier, ImageRegressor
 from imkern.pipeline.channels import CLASS_TOKENS, MEAN_PATCHES, TOKENS
 from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.presets import make_kernel
-from imkern.runtime import InputError, warn
 
 PROBE_PENALTIES = (0.01, 0.1, 1.0)  # for embeddings of unit length; leave-one-out chooses among them
 
 
 def probe_extraction(own: Extraction) -> Extraction | None:
-    """What yields the probe's embeddings: the model's own backbone, or else the default one where it can be had."""
+    """What yields the probe's embeddings: the model's own backbone, or else the default one if it is at hand."""
     if TOKENS not in own.extractors:
-        if not is_installed():
-            return None
         try:
-            own = make_kernel("deep").extraction
-        except InputError as error:
-            warn(f"the linear probe is left out: {error}")
+            locate(DEFAULT_BACKBONE, None, download=False)
+        except WeightsUnavailable:
             return None
+        own = make_kernel("deep").extraction
     return Extraction({TOKENS: own.extractors[TOKENS]})
 
 

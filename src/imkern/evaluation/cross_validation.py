@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from imkern.evaluation import details, metrics
@@ -19,7 +19,7 @@ from imkern.features.describing import remembering_features
 from imkern.models import ImageClassifier, ImageRegressor
 from imkern.pipeline.columns import pictures_and_columns
 from imkern.pipeline.extraction import Extraction, named_errors, skips
-from imkern.pipeline.presets import extractors_for, make_kernel
+from imkern.pipeline.presets import extractors_for, make_kernel, resolve
 from imkern.runtime import require
 from imkern.runtime.errors import require_count
 from imkern.runtime.progress import track
@@ -96,7 +96,7 @@ def evaluate(
     seed : int, default=0
         Decides the splits.
     probe : bool, default=True
-        Whether to test the linear probe, where the deep extra is installed.
+        Whether to test the linear probe, if the model has a backbone or the default one has been downloaded.
 
     Returns
     -------
@@ -121,6 +121,8 @@ def evaluate(
         classes, values = encode_labels(y, len(pictures))
     else:
         classes, values = np.zeros(0), encode_numbers(y, len(pictures))
+    if isinstance(model, ImageClassifier | ImageRegressor):  # settled once, so that all splits test the same preset
+        model = clone(model).set_params(preset=resolve(model.preset, model.kernels, model.backbone))
     setup = _setup(model)
 
     with remembering_features():

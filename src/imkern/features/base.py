@@ -1,5 +1,6 @@
 """What all extractors share."""
 
+import threading
 from typing import Any, Self
 
 import numpy as np
@@ -86,6 +87,10 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
     def _check_settings(self) -> None:
         """Raise InputError for a setting out of range."""
 
+    def _pinned(self) -> Self:
+        """With all that depends on ``imkern.config`` settled, so that workers compute what the cache's key says."""
+        return self
+
     def _identity(self) -> str:
         """All that the output depends on, beside the picture and imkern's code."""
         return f"{type(self).__name__}{sorted(self.get_params().items())}"
@@ -95,5 +100,14 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         raise NotImplementedError
 
 
+_last_shrunk = threading.local()
+
+
 def shrunk(pixels: np.ndarray, size: int) -> np.ndarray:
-    return pixels if max(pixels.shape[:2]) <= size else np.asarray(shrink(Image.fromarray(pixels), size))
+    """At most ``size`` pixels a side. Extractors ask for the same one after another, so each thread keeps its last."""
+    if max(pixels.shape[:2]) <= size:
+        return pixels
+    last = vars(_last_shrunk)
+    if last.get("pixels") is not pixels or last["size"] != size:
+        last.update(pixels=pixels, size=size, result=np.asarray(shrink(Image.fromarray(pixels), size)))
+    return last["result"]

@@ -1,15 +1,21 @@
 """Regions made of a pretrained model's patch tokens."""
 
+import copy
+import os
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from sklearn.base import clone
 
-from imkern.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
+from imkern.backbones import DEFAULT_BACKBONE, Backbone, choose_engine, load_backbone, locate
 from imkern.features.adjacency import region_graph
 from imkern.features.base import Extractor
 from imkern.features.merging import cut, merge_order
 from imkern.features.watershed import boundary_pixels
+from imkern.runtime import require, warn
 from imkern.runtime.errors import require_count
+from imkern.runtime.files import PathLike
 from imkern.structures import Graphs
 from imkern.structures.channels import Channels
 
@@ -40,22 +46,52 @@ def _statistics(layers: Sequence[np.ndarray]) -> np.ndarray:
     return np.hstack(summaries)
 
 
-class _Pretrained(Extractor):
+def backbone_name(backbone: PathLike | None) -> str:
+    """A hub name, or a folder's absolute path."""
+    name = os.fspath(backbone or DEFAULT_BACKBONE)
+    return os.path.abspath(name) if os.path.isdir(name) else name
+
+
+class Pretrained(Extractor):
+    """An extractor on a backbone."""
+
     backbone: str
     revision: str | None
+    checksum: str | None = None  # of the weights
+    quantise = False
+    follow_flags = True
+    _engine: str
+
+    def relocated(self, backbone: PathLike) -> Self:
+        """The same extractor, with the same weights from another place."""
+        name = backbone_name(backbone)
+        weights = locate(name)
+        if self.checksum or os.path.isabs(self.backbone) == os.path.isabs(name):
+            is_same = weights.checksum == self.checksum if self.checksum else weights.revision == self.revision
+            require(is_same, f"{backbone} holds other weights than {self.backbone}, on which this was trained")
+        else:
+            warn(f"this file has no checksum of its backbone, so {backbone} is trusted to hold {self.backbone}")
+        return clone(self).set_params(backbone=name, revision=weights.revision)
+
+    def _pinned(self) -> Self:
+        pinned = copy.copy(self)
+        pinned._engine = choose_engine(str(self.backbone), self.revision)
+        return pinned
 
     def _backbone(self) -> Backbone:
-        return load_backbone(str(self.backbone), self.revision)
+        options = {"quantise": self.quantise, "follow_flags": self.follow_flags}
+        return load_backbone(str(self.backbone), self.revision, engine=self._engine, **options)
 
     def _identity(self) -> str:
-        return f"{super()._identity()}@{self._backbone().revision}"
+        backbone = self._backbone()
+        return f"{super()._identity()} {backbone.revision} {backbone.arithmetic}"
 
 
-class DeepRegions(_Pretrained):
-    """A pretrained model's patch tokens, merged into connected regions by Ward's rule. Needs the ``deep`` extra.
+class DeepRegions(Pretrained):
+    """A pretrained model's patch tokens, merged into connected regions by Ward's rule.
 
     The graphs have the signed attribute ``tokens``, so use ``vertex_kernel="gaussian"``; ``G.sets()`` gives
-    the regions to the set kernels. The model runs on a GPU where torch finds one.
+    the regions to the set kernels. The model runs in float32, on the engine that :func:`imkern.config` sets.
 
     Parameters
     ----------
@@ -63,6 +99,7 @@ class DeepRegions(_Pretrained):
         The number of regions per picture.
     backbone : str or path, default="facebook/dinov2-small"
         The name of a vision model on the Hugging Face hub, or a local folder, with safetensors weights.
+        Any but DINOv2 needs the ``deep`` extra.
     revision : str, default=None
         A commit of the hub model. By default the one that was downloaded before, or else the latest.
 
@@ -85,15 +122,28 @@ class DeepRegions(_Pretrained):
         return _graphs(patches, [self.n_regions])[0]
 
 
-class DeepLevels(_Pretrained):
-    """All that the deep preset takes from one forward pass: graphs by number of regions, and three vectors."""
+class DeepLevels(Pretrained):
+    """All that the deep preset takes from one forward pass: graphs by number of regions, and three vectors.
+
+    The last three settings default to what a file without them means.
+    """
 
     def __init__(
-        self, *, levels: Sequence[int] = (4, 6, 24), backbone: str = DEFAULT_BACKBONE, revision: str | None = None
+        self,
+        *,
+        levels: Sequence[int] = (4, 6, 24),
+        backbone: str = DEFAULT_BACKBONE,
+        revision: str | None = None,
+        checksum: str | None = None,
+        quantise: bool = False,
+        follow_flags: bool = False,
     ) -> None:
         self.levels = levels
         self.backbone = backbone
         self.revision = revision
+        self.checksum = checksum
+        self.quantise = quantise
+        self.follow_flags = follow_flags
 
     def _check_settings(self) -> None:
         for level in self.levels:

@@ -56,6 +56,7 @@ def describe(pictures: Sequence[Any], extractors: Mapping[str, Any], white: Whit
     """For each picture in turn, its packed channels, or the reason why it cannot be read."""
     for extractor in extractors.values():
         extractor._check_settings()
+    extractors = {name: extractor._pinned() for name, extractor in extractors.items()}
     shared = code_version("structures", "io", "backbones", "features"), repr(sorted(white.items()))
     recipes = {name: digest(*shared, name, extractor._identity()) for name, extractor in extractors.items()}
     compute = partial(_describe_one, extractors, white)

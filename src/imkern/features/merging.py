@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from imkern.runtime.compiler import compiled, inlined
 
@@ -21,10 +19,14 @@ def merge_order(sizes: np.ndarray, means: np.ndarray, pairs: np.ndarray, strengt
 
 
 def cut(order: np.ndarray, n_start: int, n_regions: int) -> np.ndarray:
-    """The region of each initial one, when ``n_regions`` are left."""
-    joins = order[: max(0, n_start - n_regions)]
-    links = sparse.coo_array((np.ones(len(joins), bool), tuple(joins.T)), shape=(n_start, n_start))
-    return connected_components(links, directed=False)[1]
+    """The region of each initial one, when ``n_regions`` are left. Regions are numbered by their first members."""
+    kept, gone = order[: max(0, n_start - n_regions)].T
+    roots = np.arange(n_start)
+    roots[gone] = kept
+    while not np.array_equal(further := roots[roots], roots):
+        roots = further
+    _, first_members, regions = np.unique(roots, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_members)).astype(np.int32)[regions]
 
 
 @compiled

@@ -3,15 +3,19 @@
 Each is the matrix logarithm of a second-moment matrix, which needs no codebook and so no training.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from imkern.features.base import Extractor, shrunk
 from imkern.features.histograms import gradient
 from imkern.features.watershed import to_lab
+from imkern.runtime import require
 from imkern.runtime.errors import require_count
 from imkern.structures.channels import Channels
 
+OUTPUTS = ("edges", "shape", "grain")
 CELL = 4  # pixels; a local descriptor is 3 × 3 cells of 8 directions
 _DIRECTIONS = np.arange(8) * np.pi / 4
 _DESCRIPTOR_LENGTH = 3 * 3 * len(_DIRECTIONS)
@@ -73,20 +77,20 @@ def _derivative_moments(lab: np.ndarray) -> np.ndarray:
 class DenseMoments(Extractor):
     """The channels ``edges`` (with colour), ``shape`` (edges alone) and ``grain`` (derivatives), over a pyramid."""
 
-    def __init__(self, *, size: int = 256) -> None:
+    def __init__(self, *, size: int = 256, outputs: Sequence[str] = OUTPUTS) -> None:
         self.size = size
+        self.outputs = outputs
 
     def _check_settings(self) -> None:
         require_count("size", self.size)
+        require(self.outputs and set(self.outputs) <= set(OUTPUTS), f"outputs must be some of {', '.join(OUTPUTS)}")
 
     def _describe(self, pixels: np.ndarray) -> Channels:
         fine = to_lab(shrunk(pixels, self.size))
         middle = cv2.pyrDown(fine)
-        edges = [_edge_moments(lab) for lab in (fine, middle)]
-        parts = {
-            "edges": edges,
-            "shape": [edges[0][:_DESCRIPTOR_LENGTH, :_DESCRIPTOR_LENGTH]],
-            "grain": [_derivative_moments(lab) for lab in (fine, middle, cv2.pyrDown(middle))],
-        }
-        vectors = {name: np.hstack([*map(_log_moments, levels)], dtype=np.float32) for name, levels in parts.items()}
+        levels = {"grain": [_derivative_moments(lab) for lab in (fine, middle, cv2.pyrDown(middle))]}
+        if {"edges", "shape"} & set(self.outputs):
+            levels["edges"] = [_edge_moments(lab) for lab in (fine, middle)]
+            levels["shape"] = [levels["edges"][0][:_DESCRIPTOR_LENGTH, :_DESCRIPTOR_LENGTH]]
+        vectors = {name: np.hstack([*map(_log_moments, levels[name])], dtype=np.float32) for name in self.outputs}
         return Channels({name: vector[None] for name, vector in vectors.items()})

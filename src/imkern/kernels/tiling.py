@@ -32,11 +32,15 @@ def fill(members: Sequence[Any], X: Any, Y: Any, layers: Sequence[np.ndarray]) -
     work = _sizes(X).sum() * _sizes(X if symmetric else Y).sum() * effort
     signature = joint_signature(members) if current().cache and work >= LONG_WORK else None
     contents = [digest(*(p for item in pack(piece).items() for p in item)) for piece in pieces] if signature else []
-    prepared, compute = stage(partial(lead._prepare_all, members), pieces), partial(_tile, members)
+    # Against a single block of X, each block of Y serves one tile. Preparing it there keeps only a few in memory.
+    prepare_late = n_left == 1 and not symmetric
+    prepared = stage(partial(lead._prepare_all, members), pieces[:1] if prepare_late else pieces)
 
     def task(i: int, j: int) -> Task:
         key = signature and digest(signature, contents[i], "itself" if i == j else contents[j])
-        return Task(compute, (prepared[i], None if i == j else prepared[j]), key)
+        if prepare_late:
+            return Task(partial(_prepared_tile, members), (prepared[i], pieces[j]), key)
+        return Task(partial(_tile, members), (prepared[i], None if i == j else prepared[j]), key)
 
     for result, (i, j) in zip(run((task(i, j) for i, j in tiles), len(tiles), "Comparing"), tiles):
         for layer, values in zip(layers, result["values"]):
@@ -51,6 +55,10 @@ def diagonal(kernel: Any, X: Any) -> np.ndarray:
 
     blocks = _blocks(X, 1.0)
     return np.concatenate([[], *run((Task(compute, (X[block],)) for block in blocks), len(blocks), "Comparing")])
+
+
+def _prepared_tile(members: Sequence[Any], a: Any, piece: Any) -> Arrays:
+    return _tile(members, a, members[0]._prepare_all(members, piece))
 
 
 def _tile(members: Sequence[Any], a: Any, b: Any) -> Arrays:

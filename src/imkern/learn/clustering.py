@@ -1,8 +1,6 @@
 """Clusters of points in a kernel's space, by Ward's rule on smoothed coordinates."""
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
-from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import normalize
 
 MOST_CLUSTERS = 50  # when their number is chosen; more are no overview
@@ -41,6 +39,9 @@ def _smoothed(sample: np.ndarray, n_clusters: int | None) -> np.ndarray:
 
 def _cut_tree(sample: np.ndarray, n_clusters: int | None) -> np.ndarray:
     """Into ``n_clusters``, or else where the silhouette is best."""
+    from scipy.cluster.hierarchy import fcluster, ward
+    from sklearn.metrics import silhouette_score
+
     if len(sample) == 1:
         return np.zeros(1, int)
     tree = ward(_smoothed(sample, n_clusters))

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Family
@@ -215,6 +214,8 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
             return best
 
     def _solve(self, stack: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> _Solution:
+        from sklearn.svm import SVC
+
         gram = _combined(stack, weights)
         coefficients = np.zeros(signs.shape)
         intercepts = np.zeros(signs.shape[1])

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Kernel
@@ -63,6 +62,8 @@ class RankingSVM(BaseEstimator):
         self : RankingSVM
             Fitted.
         """
+        from sklearn.svm import LinearSVC
+
         require_number("C", self.C)
         precomputed = is_precomputed(self.kernel)
         gram = as_gram(X if precomputed else self.kernel(X))

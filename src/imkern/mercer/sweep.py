@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-from sklearn.svm import SVC
 
 from imkern.kernels import Family, Kernel
 from imkern.mercer.bounds import DominanceBound, dominance_bound
@@ -125,6 +123,9 @@ def sweep_sigma(kernel: Any, X: Any, y: Any = None, *, sigmas: Sequence[float], 
 
 
 def _validation_error(gram: np.ndarray, y: np.ndarray, groups: Any) -> float:
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+    from sklearn.svm import SVC
+
     units = np.arange(len(y)) if groups is None else np.asarray(groups)
     n_folds = min(_N_FOLDS, *(len(set(units[y == label])) for label in set(y)))
     require(n_folds > 1, "validation needs at least two items, or groups, per class")

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from imkern.io.pictures import as_list
 from imkern.models.explanation import Explanation, explain
@@ -28,7 +27,7 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
     Parameters
     ----------
     preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
-        The features and kernels. ``"auto"`` is deep where that extra is installed, and else classic.
+        The features and kernels. ``"auto"`` is deep, but classic with ``kernels`` or without the weights.
     kernels : sequence of str or Kernel, default=None
         In place of the preset's kernels. A name such as ``"matching"`` or ``"walk:depth=4"`` gets its bandwidth
         fitted. An object, your own too, is normalised and otherwise used as it is.
@@ -170,6 +169,8 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
         accuracy : float
             The share that is right.
         """
+        from sklearn.metrics import accuracy_score
+
         predicted = self.predict(X, columns=columns)
         return float(accuracy_score(as_labels(y, len(predicted)), predicted, sample_weight=sample_weight))
 

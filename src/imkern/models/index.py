@@ -46,7 +46,7 @@ class ImageIndex(Stored):
     Parameters
     ----------
     preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
-        The features and kernels. ``"auto"`` is deep where that extra is installed, and else classic.
+        The features and kernels. ``"auto"`` is deep, but classic where the weights cannot be had.
     backbone : str or path, default=None
         For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.
     unreadable : {"raise", "skip"}, default="raise"
@@ -138,6 +138,10 @@ class ImageIndex(Stored):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_indexed")
+
+    @property
+    def _extractors(self) -> dict[str, Any]:
+        return self._indexed.kernel.extraction.extractors
 
     @all_or_nothing
     def _take_in(self, pictures: list[Any], kernel: PictureKernel, old: IndexedPictures | None) -> Self:

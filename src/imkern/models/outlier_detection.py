@@ -87,7 +87,7 @@ def outliers(pictures: Any, normal: Any = None, *, preset: str = "auto", backbon
     normal : sequence of pictures, default=None
         What is usual. Against these, the region with the worst match adds to the score, so that a small defect counts.
     preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
-        The features and kernels. ``"auto"`` is deep where that extra is installed, and else classic.
+        The features and kernels. ``"auto"`` is deep, but classic where the weights cannot be had.
     backbone : str or path, default=None
         For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.
 

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from imkern.models.explanation import Explanation, explain
 from imkern.models.supervised import SupervisedModel
@@ -21,7 +20,7 @@ class ImageRegressor(RegressorMixin, SupervisedModel):
     Parameters
     ----------
     preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
-        The features and kernels. ``"auto"`` is deep where that extra is installed, and else classic.
+        The features and kernels. ``"auto"`` is deep, but classic with ``kernels`` or without the weights.
     kernels : sequence of str or Kernel, default=None
         In place of the preset's kernels. A name such as ``"matching"`` or ``"walk:depth=4"`` gets its bandwidth
         fitted. An object, your own too, is normalised and otherwise used as it is.
@@ -112,6 +111,8 @@ class ImageRegressor(RegressorMixin, SupervisedModel):
         r2 : float
             R², which is 1 at best and 0 for always guessing the mean.
         """
+        from sklearn.metrics import r2_score
+
         return float(r2_score(y, self.predict(X, columns=columns), sample_weight=sample_weight))
 
     def explain(self, picture: Any, *, columns: Any = None) -> Explanation:

@@ -120,6 +120,10 @@ class SupervisedModel(Stored):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_trained")
 
+    @property
+    def _extractors(self) -> dict[str, Any]:
+        return self._trained.kernel.extraction.extractors
+
     def _train(
         self, pictures: list[Any], labels: np.ndarray, values: np.ndarray, groups: Any, columns: Columns
     ) -> None:

@@ -1,13 +1,12 @@
 """From a model's settings to its picture kernel, not yet fitted."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
-from imkern.backbones import DEFAULT_BACKBONE, is_installed, load_backbone
+from imkern.backbones import DEFAULT_BACKBONE, WeightsUnavailable, locate
 from imkern.features import ColourHistograms, HarrisJets
 from imkern.features.base import Extractor
-from imkern.features.deep import DeepLevels
+from imkern.features.deep import DeepLevels, backbone_name
 from imkern.features.fingerprints import Fingerprints
 from imkern.features.moments import DenseMoments
 from imkern.features.regions import RegionLevels
@@ -17,7 +16,7 @@ from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.preset_terms import PRESET_TERMS, SEARCH_TERMS
 from imkern.pipeline.terms import N_POINTS, Term
-from imkern.runtime import require
+from imkern.runtime import require, warn
 from imkern.runtime.errors import require_choice
 
 PRESETS = ("auto", *PRESET_TERMS)
@@ -32,7 +31,17 @@ def resolve(preset: str, kernels: Any = None, backbone: str | None = None) -> st
         return preset
     if backbone:
         return "deep"
-    return "deep" if not kernels and is_installed() else "classic"
+    if kernels:
+        return "classic"
+    try:
+        locate(DEFAULT_BACKBONE, None)
+    except WeightsUnavailable as error:
+        warn(
+            f"using the less accurate classic preset, since the weights of {error.name} cannot be had ({error.cause}). "
+            "`imkern download --help` says how to bring them to a machine without a network"
+        )
+        return "classic"
+    return "deep"
 
 
 def make_kernel(
@@ -60,16 +69,25 @@ def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str 
     def levels(source: str) -> list[int]:
         return sorted({channel.n_regions for channel in channels if channel.source == source and channel.n_regions})
 
-    extractors: dict[str, Extractor] = {FINGERPRINTS: Fingerprints(), COLOURS: ColourHistograms()}
+    # Where no term compares the histogram, it only tells copies apart, and can share the smaller picture.
+    colours = ColourHistograms() if COLOURS in sources else ColourHistograms(size=size)
+    extractors: dict[str, Extractor] = {FINGERPRINTS: Fingerprints(), COLOURS: colours}
     if JETS in sources:
         extractors[JETS] = HarrisJets(n_points=N_POINTS, size=size)
     if REGIONS in sources:
         extractors[REGIONS] = RegionLevels(levels=levels(REGIONS), size=size)
     if MOMENTS in sources:
-        extractors[MOMENTS] = DenseMoments(size=size)
+        outputs = [channel.output for channel in channels if channel.source == MOMENTS and channel.output]
+        extractors[MOMENTS] = DenseMoments(size=size, outputs=outputs)
     if TOKENS in sources:
-        name = str(backbone or DEFAULT_BACKBONE)
-        name = os.path.abspath(name) if os.path.isdir(name) else name
-        revision = load_backbone(name, None).revision
-        extractors[TOKENS] = DeepLevels(levels=levels(TOKENS), backbone=name, revision=revision)
+        name = backbone_name(backbone)
+        weights = locate(name, None)
+        extractors[TOKENS] = DeepLevels(
+            levels=levels(TOKENS),
+            backbone=name,
+            revision=weights.revision,
+            checksum=weights.checksum,
+            quantise=True,
+            follow_flags=True,
+        )
     return extractors

@@ -21,12 +21,17 @@ from imkern.runtime.files import replacing
 Arrays = dict[str, np.ndarray]
 
 
-def digest(*things: str | bytes | np.ndarray) -> str:
+def digest(*things: str | bytes | np.ndarray | Path) -> str:
+    """A path stands for its file's bytes, which are read a piece at a time."""
     total = hashlib.sha256()
     for thing in things:
         if isinstance(thing, np.ndarray):
             total.update(f"{thing.dtype}{thing.shape}".encode())
             total.update(np.ascontiguousarray(thing).data if thing.size else b"")
+        elif isinstance(thing, Path):
+            total.update(f"{thing.stat().st_size}:".encode())
+            with open(thing, "rb") as file:
+                hashlib.file_digest(file, lambda: total)
         else:
             total.update(f"{len(thing)}:".encode())
             total.update(os.fsencode(thing))
@@ -37,7 +42,7 @@ def digest(*things: str | bytes | np.ndarray) -> str:
 def code_version(*packages: str) -> str:
     """A digest of the source of these subpackages, and of the libraries that shape their results."""
     root = Path(__file__).parents[1]
-    sources = [file.read_bytes() for name in packages for file in sorted((root / name).glob("*.py"))]
+    sources = [file for name in packages for file in sorted((root / name).glob("*.py"))]
     return digest(*sources, *map(version, ("numpy", "numba", "pillow")))
 
 
@@ -52,6 +57,7 @@ class Cache:
             raise InputError(f"IMKERN_CACHE_GB must be a number, not {os.environ['IMKERN_CACHE_GB']!r}") from None
         # A folder of our own, so that clearing never touches what else the user keeps there.
         self._entries = self.folder / "imkern-entries"
+        self.graphs = self.folder / "imkern-graphs"  # the backbones', which are few and outside the cap
 
     def get(self, key: str) -> Arrays | None:
         path = self._entries / key

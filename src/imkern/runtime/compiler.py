@@ -4,11 +4,31 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from imkern.runtime.progress import notify
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Infinities carry meaning in the kernels, so of the fast-math flags only fused multiply-add is on.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+
+
+class _FirstCompilation(event.Listener):
+    """Numba reports only real compilations, and not code that it finds on disk."""
+
+    has_told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.has_told and started.data["dispatcher"].py_func.__module__.startswith("imkern."):
+            self.has_told = True
+            notify("Compiling imkern's inner loops for this processor. Later runs skip this wait.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 def compiled(function: F, **options: Any) -> F:

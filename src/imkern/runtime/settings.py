@@ -1,4 +1,4 @@
-"""Settings that change how work is done, never its result."""
+"""Settings that change how work is done, and not what it is."""
 
 import sys
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from imkern.runtime.errors import require, require_count, require_number
+from imkern.runtime.errors import require, require_choice, require_count, require_number
 
 
 class Settings(NamedTuple):
@@ -14,6 +14,7 @@ class Settings(NamedTuple):
     progress: bool = True
     memory_gb: float = 8.0  # half of a usual laptop's
     tile: int | None = None
+    engine: str = "auto"
 
 
 _settings: ContextVar[Settings | None] = ContextVar("imkern_settings", default=None)
@@ -41,23 +42,31 @@ def current() -> Settings:
 
 @contextmanager
 def config(
-    *, cache: bool | None = None, progress: bool | None = None, memory_gb: float | None = None, tile: int | None = None
+    *,
+    cache: bool | None = None,
+    progress: bool | None = None,
+    memory_gb: float | None = None,
+    tile: int | None = None,
+    engine: str | None = None,
 ) -> Iterator[None]:
     """Change how imkern works inside a ``with`` block.
 
-    The settings hold in this thread, and in the workers of scikit-learn's tools that it starts. They never change a
-    result. A setting that is None stays as it is. The number of threads follows ``joblib.parallel_config(n_jobs=...)``.
+    The settings hold in this thread, and in the workers of scikit-learn's tools that it starts. A setting that is
+    None stays as it is. The number of threads follows ``joblib.parallel_config(n_jobs=...)``.
 
     Parameters
     ----------
     cache : bool, default=None
         Whether features and long Gram computations are kept on disk. At first they are.
     progress : bool, default=None
-        Whether long work shows a bar on a terminal. At first it does.
+        Whether long work says what it waits for, and shows a bar on a terminal. At first it does.
     memory_gb : float, default=None
         Work that is estimated to need more is refused before it starts. At first 8.
     tile : int, default=None
         Items along each side of a tile of a Gram matrix. At first it follows the items' size.
+    engine : {"auto", "onnx", "torch"}, default=None
+        What runs the backbone. At first ``"auto"``: ONNX Runtime, or torch for a GPU or another architecture.
+        This is the only setting that can change a result, by the rounding of the features.
 
     Yields
     ------
@@ -76,7 +85,9 @@ def config(
         require_number("the memory budget", memory_gb)
     if tile is not None:
         require_count("tile", tile)
-    given = zip((cache, progress, memory_gb, tile), current())
+    if engine is not None:
+        require_choice("engine", engine, ("auto", "onnx", "torch"))
+    given = zip((cache, progress, memory_gb, tile, engine), current())
     settings = Settings._make(old if new is None else new for new, old in given)
 
     plain_value = get_config()[_CARRIER_KEY]

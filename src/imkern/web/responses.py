@@ -34,8 +34,8 @@ def refusal(status: int, cause: str, headers: Mapping[str, str] | None = None) -
 
 def refuse_in_words(app: FastAPI) -> None:
     """Make each exception that leaves a route a refusal. Only the unforeseen ones are also logged."""
-    for kind in (HTTPException, InputError, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _refusal_for)
+    for cls in (HTTPException, InputError, ClientDisconnect, Exception):
+        app.add_exception_handler(cls, _refusal_for)
 
 
 async def _refusal_for(request: Request, error: Exception) -> Json:

@@ -1,5 +1,6 @@
 """Models and indexes to and from the archive. docs/format.md describes the document."""
 
+import os
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -9,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from imkern.io.archive import read_archive, write_archive
 from imkern.models.storage.schema import KINDS
 from imkern.models.storage.values import decode, encode
-from imkern.runtime import InputError
+from imkern.pipeline.channels import TOKENS
+from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
 from imkern.runtime.files import PathLike
 from imkern.runtime.version import __version__
@@ -19,6 +21,10 @@ class Stored(BaseEstimator):
     """An estimator that ``save`` writes and ``load`` reads."""
 
     _kind: ClassVar[str]  # its entry in the schema
+
+    @property
+    def _extractors(self) -> dict[str, Any]:
+        raise NotImplementedError
 
     def save(self, path: PathLike) -> None:
         """Write one self-contained file, atomically. It holds no code, so a kernel of your own is refused.
@@ -40,13 +46,15 @@ class Stored(BaseEstimator):
         write_archive(path, document, arrays)
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, *, backbone: PathLike | None = None) -> Any:
     """Open a file that ``save`` wrote, in this or any earlier release. No code in the file is run.
 
     Parameters
     ----------
     path : str or path
         The file.
+    backbone : str or path, default=None
+        Where the weights of its backbone are now, if it has one and they have moved. They must be the same weights.
 
     Returns
     -------
@@ -65,4 +73,9 @@ def load(path: PathLike) -> Any:
         vars(estimator).update(kind.read(decode(document["state"], arrays)))
         return estimator
 
-    return read_archive(path, build)
+    estimator = read_archive(path, build)
+    if backbone is not None:
+        require(TOKENS in estimator._extractors, f"{path} uses no backbone")
+        estimator._extractors[TOKENS] = estimator._extractors[TOKENS].relocated(backbone)
+        estimator.set_params(backbone=os.fspath(backbone))
+    return estimator

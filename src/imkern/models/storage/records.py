@@ -26,8 +26,8 @@ _WALK = "depth mu area_power balanced normalize tottering attribute vertex_kerne
 RECORDS = {
     "ColourHistograms": _record(features.ColourHistograms, "bins space size"),
     "HarrisJets": _record(features.HarrisJets, "n_points cells scale size"),
-    "DeepLevels": _record(DeepLevels, "levels backbone revision"),
-    "DenseMoments": _record(DenseMoments, "size"),
+    "DeepLevels": _record(DeepLevels, "levels backbone revision checksum quantise follow_flags"),
+    "DenseMoments": _record(DenseMoments, "size outputs"),
     "Likeness": _record(Fingerprints),
     "RegionLevels": _record(RegionLevels, "levels size"),
     "Normalized": _record(kernels.Normalized, "kernel"),

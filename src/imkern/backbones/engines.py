@@ -1,0 +1,65 @@
+"""Which engine runs a backbone, and keeping it loaded."""
+
+import platform
+import shutil
+import threading
+from functools import cache, lru_cache
+from importlib.util import find_spec
+
+from imkern.backbones import dinov2, onnx_engine, torch_engine
+from imkern.backbones.preprocessing import Preprocessor
+from imkern.backbones.protocol import Backbone
+from imkern.backbones.weights import CONFIG, PREPROCESSOR, Weights, locate
+from imkern.runtime import require
+from imkern.runtime.settings import current
+
+_loading = threading.Lock()
+
+
+def choose_engine(name: str, revision: str | None = None) -> str:
+    """What the setting ``engine`` means for this backbone here: ``"onnx"`` or ``"torch"``."""
+    asked = current().engine
+    if asked != "auto":
+        return asked
+    with _loading:
+        config = locate(name, revision).read_json(CONFIG)
+    return "onnx" if dinov2.is_supported(config) and not _torch_has_a_gpu() else "torch"
+
+
+def load_backbone(
+    name: str, revision: str | None = None, *, engine: str, quantise: bool = False, follow_flags: bool = True
+) -> Backbone:
+    """``quantise`` allows 8-bit products. ``follow_flags`` is off only for models that were stored without them."""
+    with _loading:
+        return _load(locate(name, revision), engine, quantise and engine == "onnx", follow_flags)
+
+
+@lru_cache(maxsize=2)
+def _load(weights: Weights, engine: str, quantise: bool, follow_flags: bool) -> Backbone:
+    config, settings = weights.read_json(CONFIG), weights.read_json(PREPROCESSOR)
+    preprocess = Preprocessor.of_dinov2(settings) if follow_flags else Preprocessor.without_flags(settings)
+    if engine == "onnx":
+        require(
+            dinov2.is_supported(config),
+            f"the onnx engine runs DINOv2 small to large, but not the model in {weights.folder}; use --engine torch",
+        )
+        return onnx_engine.load(weights, preprocess, quantise)
+    require(
+        _has_torch(),
+        f"running this {config.get('model_type')} backbone on the torch engine needs torch and transformers: "
+        'run pip install ".[deep]" in imkern\'s folder',
+    )
+    uses_its_own = follow_flags and config.get("model_type") not in dinov2.MODEL_TYPES
+    return torch_engine.TorchBackbone(weights, None if uses_its_own else preprocess)
+
+
+def _has_torch() -> bool:
+    return all(find_spec(name) for name in ("torch", "transformers"))
+
+
+@cache
+def _torch_has_a_gpu() -> bool:
+    # Importing torch takes seconds, so it is asked only where a GPU is likely.
+    has_driver = shutil.which("nvidia-smi") or shutil.which("rocm-smi")
+    is_apple_silicon = (platform.system(), platform.machine()) == ("Darwin", "arm64")
+    return bool(has_driver or is_apple_silicon) and _has_torch() and torch_engine.best_device() != "cpu"

@@ -1,0 +1,122 @@
+"""Getting a backbone's files: from a folder, from the hub client's cache, or once from the hub."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from imkern.backbones.telemetry import import_hub
+from imkern.runtime import InputError, require
+from imkern.runtime.cache import digest
+from imkern.runtime.files import replacing
+from imkern.runtime.progress import notify
+
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+CONFIG, PREPROCESSOR, TENSORS = "config.json", "preprocessor_config.json", "model.safetensors"
+FILES = (CONFIG, PREPROCESSOR, TENSORS)
+
+
+class WeightsUnavailable(InputError):
+    """The files are not on this machine, and cannot be fetched."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(name, cause)
+        self.name = name
+        self.cause = cause
+
+    def __str__(self) -> str:
+        which = "" if self.name == DEFAULT_BACKBONE else f" --backbone {self.name}"
+        return (
+            f"cannot get the weights of {self.name} ({self.cause}). Where there is a network, run `imkern download"
+            f"{which} --to FOLDER`; bring FOLDER here and pass it as --backbone. Or train with --preset classic"
+        )
+
+
+@dataclass(frozen=True)
+class Weights:
+    folder: Path
+    revision: str  # a commit on the hub, or a digest of a folder's files
+
+    def read_json(self, file: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / file).read_bytes()))
+        except (OSError, TypeError, ValueError) as error:
+            raise InputError(f"cannot read {self.folder / file}: {error}") from None
+
+    @cached_property
+    def checksum(self) -> str:
+        """Names the tensors, wherever they lie."""
+        return digest(*sorted(self.folder.glob("model*.safetensors")))
+
+    def copy_to(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in FILES:
+            with open(self.folder / file, "rb") as source, replacing(folder / file) as target:
+                shutil.copyfileobj(source, target)
+
+
+@lru_cache(maxsize=8)
+def locate(name: str, revision: str | None = None, *, download: bool = True) -> Weights:
+    """The files of a hub model or a folder. What was downloaded once is used without asking the hub again."""
+    if os.path.isdir(name):
+        return _in_folder(Path(name), revision)
+    require(
+        not os.path.isabs(name),
+        f"the backbone's folder {name} is not there. Name its place with --backbone, or with imkern.load(backbone=...)",
+    )
+    weights = _in_hub_cache(name, revision)
+    if weights and all(_is_whole(weights.folder / file) for file in FILES):
+        return weights
+    if not download:
+        raise WeightsUnavailable(name, "they have not been downloaded")
+    try:
+        return _download(name, weights.revision if weights else revision)
+    except Exception as error:  # the hub client's errors share no base class
+        raise WeightsUnavailable(name, str(error).strip().partition("\n")[0] or type(error).__name__) from None
+
+
+def _in_folder(folder: Path, revision: str | None) -> Weights:
+    files = sorted(file for file in folder.iterdir() if file.suffix in (".json", ".safetensors"))
+    require(any(file.suffix == ".safetensors" for file in files), f"{folder} is no backbone: it has no {TENSORS}")
+    for file in files:
+        require(_is_whole(file), f"{file} is damaged or cut short; copy it again, or run `imkern download --to`")
+    found = digest(*files)
+    require(revision in (None, found), f"the backbone in {folder} has changed since this model was trained")
+    return Weights(folder, found)
+
+
+def _in_hub_cache(name: str, revision: str | None) -> Weights | None:
+    """By the cache's documented layout, since importing the client's download code is slow."""
+    repository = Path(import_hub().constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+    latest = repository / "refs" / (revision or "main")
+    commit = latest.read_text().strip() if latest.is_file() else revision
+    return Weights(repository / "snapshots" / commit, commit) if commit and repository.is_dir() else None
+
+
+def _is_whole(file: Path) -> bool:
+    try:
+        if file.suffix == ".json":
+            json.loads(file.read_bytes())
+        else:
+            safe_open(file, "numpy")  # checks that the header accounts for every byte
+    except (OSError, ValueError, SafetensorError):
+        return False
+    return True
+
+
+def _download(name: str, revision: str | None) -> Weights:
+    hub = import_hub()
+    # Asked first because it tells the size, and fails at once where a download would retry for half a minute.
+    found = hub.get_hf_file_metadata(hub.hf_hub_url(name, TENSORS, revision=revision))
+    notify(f"Downloading {name} ({(found.size or 0) / 1e6:.0f} MB), once. Later runs use no network.")
+    folder = Path(hub.hf_hub_download(name, CONFIG, revision=revision)).parent
+    for file in FILES:
+        if not _is_whole(folder / file):
+            hub.hf_hub_download(name, file, revision=folder.name, force_download=True)
+        require(_is_whole(folder / file), f"its {file} arrived damaged")
+    return Weights(folder, folder.name)
