@@ -1,4 +1,4 @@
-"""Retrieval, clustering, outliers, regression, ranking and explanations, on held-out pictures. Needs the deep extra."""
+"""Retrieval, clustering, outliers, regression, ranking and explanations, on held-out pictures."""
 
 from argparse import Namespace
 from typing import Any
