@@ -5,8 +5,12 @@ from scipy.spatial.distance import cdist
 from skimage import data
 
 import imkern
+from imkern.learn.clustering import cluster_points
+from imkern.mercer.diagnosis import centred
 from imkern.models import outlier_detection, retrieval
 from imkern.pipeline import extraction, landmarks
+from imkern.pipeline.presets import make_kernel
+from imkern.pipeline.similarities import Similarities
 from imkern.structures.channels import Channels
 
 PICTURES, LABELS = scenes(0, 10)
@@ -32,6 +36,22 @@ def test_clusters(any_scale, k):
 def test_the_map_puts_like_pictures_together(any_scale):
     points = imkern.lay_out(PICTURES, preset="fast").points
     assert np.array_equal(LABELS[cdist(points, points).argsort()[:, 1]], LABELS)
+
+
+def test_the_principal_components_give_back_the_centred_kernel():
+    similarities = Similarities(make_kernel("fast"), PICTURES)
+    points = similarities.principal_components().points
+    assert np.allclose(points @ points.T, centred(similarities.gram), atol=1e-3)
+    # With a negative eigenvalue of 0.1, only the axes under 0.01 count as its noise.
+    axes = np.linalg.qr(np.column_stack([np.ones(30), points[:, :4]]))[0][:, 1:]
+    similarities.gram = axes * [1, 0.02, 0.005, -0.1] @ axes.T
+    del similarities._principal_axes
+    assert np.count_nonzero(similarities._principal_axes.any(0)) == 2
+
+
+def test_the_most_clusters_are_tried_too():
+    points = np.repeat(np.eye(3) - 1 / 3, 2, axis=0)
+    assert len(set(cluster_points(points, None))) == 3
 
 
 def test_outliers_and_their_unmatched_parts(any_scale, rng):

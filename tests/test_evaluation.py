@@ -210,6 +210,11 @@ def test_regression(rng):
     assert summary["mean_absolute_error"] < 0.6 * summary["baselines"]["mean"]["mean_absolute_error"]
 
 
+def test_a_sample_left_with_one_class_names_the_unreadable_picture():
+    with pytest.raises(InputError, match=r"absent\.png"):
+        evaluate(ImageClassifier("fast", unreadable="skip"), [*scenes(0, 3)[0][:3], "absent.png"], list("aaab"))
+
+
 def test_one_picture_per_class_cannot_be_tested():
     with pytest.raises(InputError, match="nothing can be tested"):
         evaluate(FAST, *scenes(0, 1))

@@ -1,6 +1,7 @@
 import cvxpy
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 from scipy.sparse.csgraph import shortest_path
 from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
@@ -9,7 +10,7 @@ from sklearn.svm import SVC
 
 from imkern import InputError
 from imkern.kernels import Family, Gaussian, Linear, Matching
-from imkern.learn import Landmarks, LowDensitySeparation, MKLClassifier, RankingSVM
+from imkern.learn import Landmarks, LowDensitySeparation, MKLClassifier, RankingSVM, density
 from imkern.learn.density import path_costs
 
 
@@ -104,10 +105,31 @@ def test_landmarks_reproduce_an_indefinite_kernel(rng):
     assert (landmarks.signs_ < 0).any() and errors[1] < 0.01 < errors[0] < 1.5
 
 
+def test_the_transductive_svm_reaches_a_minimum_of_its_objective(rng):
+    labelled, unlabelled = rng.normal(size=(12, 3)), rng.normal(size=(24, 3))
+    signs = np.where(labelled[:, :1] + rng.normal(size=(12, 1)) > 0.3, 1.0, -1.0)
+    w, bias = density._transductive_svm(labelled, signs, unlabelled, 0.8)
+    assert (unlabelled @ w + bias).mean() == pytest.approx(signs.mean())
+
+    def objective(w):
+        on_labelled, on_unlabelled = ((X - unlabelled.mean(0)) @ w + signs.mean() for X in (labelled, unlabelled))
+        hinge = np.maximum(0, 1 - signs[:, 0] * on_labelled)
+        return w @ w / 2 + 0.8 * hinge @ hinge + 0.4 * np.exp(-3 * on_unlabelled**2).sum()
+
+    assert np.abs(approx_fprime(w[:, 0], objective)).max() < 1e-3
+
+
+def test_the_embedding_is_cut_where_the_spectrum_is_negligible(rng):
+    axes = np.linalg.qr(np.column_stack([np.ones(8), rng.normal(size=(8, 5))]))[0][:, 1:]
+    for spectrum, n_kept in (([100, 11, 1, 1, 1], 2), ([100, 9, 8, 7, 1], 3)):
+        assert density._leading_axes(axes * spectrum @ axes.T)[0] == pytest.approx(spectrum[:n_kept])
+
+
 def test_ranking(rng):
     X = rng.normal(size=(60, 2))
     merit = np.sin(X[:, 0]) + X[:, 1] ** 2
     known, unseen = (np.argwhere(part[:, None] > part) for part in (merit[:40], merit[40:]))
     assert RankingSVM(Gaussian(sigma=2.0)).fit(X[:40], known).score(X[40:], unseen) > 0.9
-    with pytest.raises(InputError, match="index the 60 items"):
-        RankingSVM(Linear()).fit(X, [(0, 60)])
+    for pair in ((0, 60), (-1, 3)):
+        with pytest.raises(InputError, match="index the 60 items"):
+            RankingSVM(Linear()).fit(X, [pair])

@@ -144,6 +144,7 @@ def test_one_item_per_class_keeps_the_prior():
     stack = Family.grid(Gaussian(), sigma=[1, 2])([[0.0], [2.0]])
     svm = LeastSquaresSVM(prior_weights=[1, 3]).fit(stack, ["a", "b"])
     assert svm.weights_.tolist() == [0.25, 0.75] and svm.penalty_ == leave_out.PENALTY.median
+    assert svm.temperature_ == 1 / leave_out.INVERSE_TEMPERATURE.median
     assert svm.predict(stack).tolist() == ["a", "b"] and np.sign(svm.decision_function(stack)).tolist() == [-1, 1]
 
 

@@ -79,6 +79,7 @@ def test_an_explanation_adds_up_and_points_at_the_object(model):
     for picture, label, scores in zip(NEW, TRUTH, model.decision_function(NEW)):
         why = model.explain(picture)
         parts = sum(values.sum() for values in why.contributions.values())
+        assert np.array_equal(why.picture, picture)
         assert why.label == label and why.value == pytest.approx(scores.max(), abs=1e-5)
         assert why.heat.sum() == pytest.approx(parts) and parts + why.whole_picture + why.bias == pytest.approx(
             why.value, abs=1e-4
@@ -110,6 +111,11 @@ def test_extra_columns_are_weighed(rng):
     assert np.array_equal(model.predict(pictures[30:], columns={k: v[30:] for k, v in columns.items()}), y[30:])
     with pytest.raises(InputError, match="needs the columns site, noise"):
         model.predict(pictures)
+
+
+def test_extra_columns_start_at_a_quarter_of_the_pictures_weight():
+    weights = ImageClassifier("fast").fit(*scenes(0, 1), columns={"a": [1, 2, 4], "b": list("xyz")}).kernel_weights_
+    assert [weights["column a"], weights["column b"]] == pytest.approx([0.1, 0.1])
 
 
 def test_unlabelled_pictures_carry_a_label_along_a_chain(rng):
@@ -185,7 +191,7 @@ def test_landmarks_take_over_by_themselves(monkeypatch):
 
 
 def test_work_past_the_budget_is_refused_before_any_picture_is_read():
-    with config(memory_gb=0.5), pytest.raises(InputError, match=r"needs about .* GB.*--landmarks"):
+    with config(memory_gb=0.5), pytest.raises(InputError, match=r"needs about 3\.23 GB.*--landmarks"):
         ImageClassifier("classic").fit(["absent.png"] * 3000, np.arange(3000) % 2)
 
 

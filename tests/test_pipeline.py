@@ -1,6 +1,7 @@
 """The picture kernel, and kernels of the user's choice in it."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,6 +74,14 @@ def test_the_picture_kernel_keeps_the_contract(reference):
     gram = reference.kernel(PICTURES)
     assert np.allclose(gram, reference.kernel.blend(reference.stack)) and np.allclose(np.diag(gram), 1)
     assert not reference.kernel.positive_semidefinite and make_kernel("fast", ["walk"]).positive_semidefinite
+
+
+def test_the_classic_preset_is_the_released_one(reference):
+    """Until a preset is improved on purpose."""
+    released = load(Path(__file__).parent / "format_1" / "model.imkern")._trained.kernel
+    for ours, theirs in zip(reference.kernel.terms, released.terms, strict=True):
+        assert repr(ours.kernel._with_rate(1.0)) == repr(theirs.kernel._with_rate(1.0))
+        assert (ours.channel, ours.bandwidth_factor) == (theirs.channel, theirs.bandwidth_factor)
 
 
 def test_the_stack_holds_each_terms_own_values(reference):
