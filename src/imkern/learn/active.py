@@ -30,14 +30,27 @@ def most_informative(gram: np.ndarray, doubts: np.ndarray, n: int) -> list[int]:
     between = gram[labelled, candidates]
     noisy = gram[labelled, labelled] + noise * np.eye(len(between))
     covariance = gram[candidates, candidates] - between.T @ np.linalg.solve(noisy, between)
+    return greedy_choice(covariance, doubts, noise, n)
+
+
+def greedy_choice(covariance: np.ndarray, doubts: np.ndarray, noise: float, n: int) -> list[int]:
+    """The same, from the candidates' posterior covariance C. Each choice takes a term v vᵀ from it."""
+    doubts = doubts.astype(covariance.dtype)
+    taken = np.zeros((0, len(doubts)), covariance.dtype)  # each v so far, so that C need not be rewritten
+    variances = np.diag(covariance)
+    # A label for j takes C_ij² / (C_jj + noise) from the variance of each i. This is Σ_i doubt_i C_ij².
+    reach = doubts @ covariance**2
 
     chosen: list[int] = []
     for _ in range(min(n, len(doubts))):
-        # A label for j takes covariance[i, j]² / (covariance[j, j] + noise) from the variance of each i.
-        removed = doubts @ covariance**2 / (np.diag(covariance) + noise)
-        gains = doubts * removed
-        gains[chosen] = -1
+        gains = doubts * reach / (variances + noise)
+        gains[chosen] = -np.inf
         best = int(gains.argmax())
         chosen.append(best)
-        covariance = covariance - np.outer(covariance[best], covariance[best]) / (covariance[best, best] + noise)
+        v = (covariance[best] - taken[:, best] @ taken) / np.sqrt(variances[best] + noise)
+        weighted = doubts * v
+        along_v = covariance @ weighted - (taken @ weighted) @ taken
+        reach = reach - 2 * v * along_v + v**2 * (weighted @ v)
+        variances = variances - v**2
+        taken = np.vstack([taken, v])
     return chosen

@@ -10,6 +10,7 @@ from imkern.models.index import ImageIndex
 from imkern.models.layout import lay_out
 from imkern.models.outlier_detection import outliers
 from imkern.models.regressor import ImageRegressor
+from imkern.models.sorter import Sorter
 from imkern.models.storage import load
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "ImageIndex",
     "ImageKernel",
     "ImageRegressor",
+    "Sorter",
     "cluster",
     "evaluate",
     "lay_out",

@@ -1,6 +1,7 @@
 """Unlabelled pictures under a preset's kernel, compared all with all or with landmarks."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +45,11 @@ class Similarities:
             readable = batch.channels is not None
             yield batch, self.kernel(batch.channels, self.reference.channels) if readable else self.gram[:0]
 
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        """Kernel PCA of rows of kernel values, with at least two dimensions and the leading axis first."""
+        return (rows - self.gram.mean(0)) @ self._principal_axes
+
     def principal_components(self) -> PrincipalComponents:
-        """Kernel PCA, with at least two dimensions."""
-        axes, means = self._principal_axes(), self.gram.mean(0)
         indices, points = [], []
         thumbnails: list[bytes] = []
         errors: Errors = {}
@@ -54,11 +57,12 @@ class Similarities:
             errors |= batch.errors
             if batch.channels is not None:
                 indices += batch.indices.tolist()
-                points.append((rows - means) @ axes)
+                points.append(self.coordinates(rows))
                 thumbnails += THUMBNAILS.of(batch.channels)
         order = np.argsort(indices)
         return PrincipalComponents(np.sort(indices), np.vstack(points)[order], [thumbnails[i] for i in order], errors)
 
+    @cached_property
     def _principal_axes(self) -> np.ndarray:
         eigenvalues, eigenvectors = np.linalg.eigh(centred(self.gram))
         noise = max(TOLERANCE * len(eigenvalues), -eigenvalues[0] * NOISE_SHARE)

@@ -1,0 +1,341 @@
+"""Sorting a pool of pictures, by asking for the few labels that teach most."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from imkern.io.pictures import as_list
+from imkern.learn import pool
+from imkern.learn.novelty import NOVEL_SHARE
+from imkern.models.classifier import ImageClassifier
+from imkern.pipeline.copies import SAME_PICTURE
+from imkern.pipeline.extraction import named_errors, raise_first, skips
+from imkern.pipeline.pool import Embedded, PoolEmbedder, choose_landmarks, joined
+from imkern.pipeline.presets import make_kernel, resolve
+from imkern.runtime import require
+from imkern.runtime.errors import require_count
+from imkern.structures.labels import as_labels
+
+SUSPECT_ODDS = 3  # a label looks wrong if the others make another class this much likelier; set by hand
+
+
+class Suspect(NamedTuple):
+    """A label that looks wrong.
+
+    Attributes
+    ----------
+    picture : int
+        Its index in the pool.
+    guess : object
+        The class that the other labels speak for.
+    confidence : float
+        The probability of that class.
+    """
+
+    picture: int
+    guess: Any
+    confidence: float
+
+
+class Sorter:
+    """Sorts a pool of pictures into classes that you name as you go.
+
+    The pool is described once, on construction. After that, a label costs one small solve. The kernel is smoothed
+    over the pool, so a picture's guess depends on the others. For new pictures, take :meth:`classifier`.
+
+    Parameters
+    ----------
+    pictures : sequence of n paths, arrays or PIL images
+        The pool, with no labels.
+    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+        As for :class:`ImageClassifier`.
+    backbone : str or path, default=None
+        For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.
+    unreadable : {"raise", "skip"}, default="raise"
+        What to do with a picture that cannot be read. A skipped one keeps its index, and has no guess.
+
+    Attributes
+    ----------
+    preset_ : str
+        The preset that was used.
+    unreadable_ : dict of str to str
+        Why each picture that could not be read could not.
+
+    References
+    ----------
+    Zhou, Bousquet, Lal, Weston and Schölkopf (2004). Learning with local and global consistency. NIPS 16.
+
+    Cohn, Ghahramani and Jordan (1996). Active learning with statistical models. JAIR 4.
+
+    Examples
+    --------
+    >>> pictures = [np.full((32, 32, 3), colour, np.uint8) for colour in [(200, 0, 0), (205, 0, 0), (0, 0, 200)]]
+    >>> sorter = Sorter(pictures, "fast")
+    >>> sorter.label([0, 2], ["red", "blue"]).predict().tolist()
+    ['red', 'red', 'blue']
+    """
+
+    def __init__(
+        self, pictures: Any, preset: str = "auto", *, backbone: str | None = None, unreadable: str = "raise"
+    ) -> None:
+        pictures = as_list(pictures)
+        require(pictures, "there are no pictures")
+        skip = skips(unreadable)
+        preset = resolve(preset, None, backbone)
+        embedder = PoolEmbedder(make_kernel(preset, backbone=backbone), pictures, choose_landmarks(len(pictures)))
+        pieces = []
+        for piece in embedder.embed(pictures, np.arange(len(pictures))):
+            if not skip:
+                raise_first(pictures, piece.errors)
+            pieces.append(piece)
+        embedded = joined(pieces)
+        self._start(pictures, embedded, pool.neighbour_graph(embedded.coordinates), preset, backbone)
+
+    @property
+    def labels_(self) -> dict[int, Any]:
+        """The labels that were given, by the picture's index."""
+        return dict(self._labels)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The classes of the labelled pictures that could be read, sorted."""
+        return self._taught.classes
+
+    def suggest(self, n: int = 10) -> np.ndarray:
+        """Pick the pictures to label next: in doubt, typical of many others, and unlike each other.
+
+        Parameters
+        ----------
+        n : int, default=10
+            How many to pick.
+
+        Returns
+        -------
+        indices : ndarray of int, of length n at most
+            The most useful first. None is labelled or skipped.
+        """
+        require_count("n", n)
+        rows = pool.choose(self._features, self._guesses.probabilities, self._taught.rows, self._open_rows(), n)
+        return self._indices[rows]
+
+    def label(self, indices: Any, labels: Any) -> Self:
+        """Give, change or take back labels.
+
+        Parameters
+        ----------
+        indices : array-like of m ints
+            Into the pool.
+        labels : array-like of shape (m,)
+            All text or all numbers. None takes a label back, or a skip.
+
+        Returns
+        -------
+        self : Sorter
+            With its guesses up to date.
+        """
+        indices = self._checked(indices)
+        labels = np.atleast_1d(np.asarray(labels, object)).tolist()
+        require(len(labels) == len(indices), f"there are {len(indices)} indices, but {len(labels)} labels")
+        changed = {i: label for i, label in (self._labels | dict(zip(indices, labels))).items() if label is not None}
+        if changed:
+            are_text = {isinstance(label, str) for label in changed.values()}
+            require(len(are_text) == 1, "the labels must be all text or all numbers")
+            as_labels(list(changed.values()), len(changed))
+        self._replace_decisions(changed, self._skipped - set(indices))
+        return self
+
+    def skip(self, indices: Any) -> Self:
+        """Never suggest these pictures again. They lose any label, and still get a guess.
+
+        Parameters
+        ----------
+        indices : array-like of ints
+            Into the pool.
+
+        Returns
+        -------
+        self : Sorter
+            With its guesses up to date.
+        """
+        skipped = self._skipped | set(self._checked(indices))
+        self._replace_decisions({i: label for i, label in self._labels.items() if i not in skipped}, skipped)
+        return self
+
+    def predict_proba(self) -> np.ndarray:
+        """Estimate the probability of each class, for each picture.
+
+        They hold only if every class of the pool has a label. A labelled picture is certain.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n, n_classes)
+            In the order of ``classes_``. The row of an unreadable picture is NaN.
+        """
+        require(len(self.classes_), "label some pictures first")
+        probabilities = np.full((len(self._pictures), len(self.classes_)), np.nan)
+        probabilities[self._indices] = self._guesses.probabilities
+        probabilities[self._indices[self._taught.rows]] = self._taught.one_hot
+        return probabilities
+
+    def predict(self) -> np.ndarray:
+        """Give each picture its own label, or else the most probable class.
+
+        Returns
+        -------
+        labels : ndarray of shape (n,)
+            In the pool's order. An unreadable picture without a label has None.
+        """
+        predicted = self.classes_[self.predict_proba().argmax(1)]
+        if unreadable := np.flatnonzero(self._rows < 0).tolist():
+            predicted = predicted.astype(object)
+            predicted[unreadable] = [self._labels.get(i) for i in unreadable]
+        return predicted
+
+    def suspects(self) -> list[Suspect]:
+        """Find the labels that the other labels speak against.
+
+        Returns
+        -------
+        suspects : list of Suspect
+            The likeliest mistake first. The only label of a class is never one.
+        """
+        rows, classes, one_hot = self._taught
+        found = []
+        for row, own, left_out in zip(rows, one_hot.astype(bool), self._guesses.left_out):
+            if one_hot[:, own].sum() > 1 and left_out.max() > SUSPECT_ODDS * left_out[own].item():
+                found.append(Suspect(int(self._indices[row]), classes.item(left_out.argmax()), float(left_out.max())))
+        return sorted(found, key=lambda suspect: -suspect.confidence)
+
+    def similar(self, index: int, n: int = 10) -> np.ndarray:
+        """Find more pictures like one.
+
+        Parameters
+        ----------
+        index : int
+            Into the pool.
+        n : int, default=10
+            How many to find.
+
+        Returns
+        -------
+        indices : ndarray of int, of length n at most
+            The most similar first, labelled or not. Empty for an unreadable picture.
+        """
+        require_count("n", n)
+        (row,) = self._rows[self._checked([index])]
+        if row < 0:
+            return self._indices[:0]
+        ranked = np.argsort(-(self._features @ self._features[row]), kind="stable")
+        return self._indices[ranked[ranked != row][:n]]
+
+    def novel(self, n: int = 10) -> np.ndarray:
+        """Find the pictures that are like no class: less like any labelled one than nearly all of those are.
+
+        Parameters
+        ----------
+        n : int, default=10
+            How many to find.
+
+        Returns
+        -------
+        indices : ndarray of int, of length n at most
+            The strangest first. None is labelled or skipped.
+        """
+        require_count("n", n)
+        labelled, rows = self._features[self._taught.rows], self._open_rows()
+        if len(labelled) < 2:
+            return self._indices[:0]
+        threshold = np.quantile(pool.nearest_similarity(labelled, labelled, rank=2), NOVEL_SHARE)
+        nearest = pool.nearest_similarity(self._features, labelled)[rows]
+        strangest = np.argsort(nearest, kind="stable")[: min(n, np.sum(nearest < threshold))]
+        return self._indices[rows[strangest]]
+
+    def copies(self) -> list[np.ndarray]:
+        """Find the pictures that are in the pool more than once, also at another size or quality.
+
+        Returns
+        -------
+        groups : list of ndarray of int
+            The indices of each picture's copies.
+        """
+        n = len(self._indices)
+        pairs = [np.zeros((2, 0), int)]
+        for neighbours in self._neighbours.T:
+            cosines = np.einsum("ij,ij->i", self._layouts, self._layouts[neighbours], dtype=np.float32)
+            pairs.append(np.array([np.arange(n), neighbours])[:, cosines > SAME_PICTURE])
+        first, second = np.hstack(pairs)
+        groups = connected_components(coo_array((np.ones(len(first)), (first, second)), (n, n)), directed=False)[1]
+        return [self._indices[groups == group] for group in np.flatnonzero(np.bincount(groups) > 1)]
+
+    def classifier(self) -> ImageClassifier:
+        """Train an ordinary classifier on the labels, for pictures outside the pool.
+
+        Returns
+        -------
+        classifier : ImageClassifier
+            Fitted. It does not see the unlabelled pictures, so on the pool it can differ from :meth:`predict`.
+        """
+        require(len(self.classes_) > 1, "label pictures of at least two classes first")
+        labelled = self._indices[self._taught.rows].tolist()
+        model = ImageClassifier(self.preset_, backbone=self._backbone)
+        return model.fit([self._pictures[i] for i in labelled], [self._labels[i] for i in labelled])
+
+    @classmethod
+    def _of_embedded(
+        cls, pictures: Sequence[Any], embedded: Embedded, graph: pool.Graph, preset: str, backbone: str | None
+    ) -> Self:
+        """For a pool that is described elsewhere. A picture that is not described yet counts as unreadable."""
+        sorter = cls.__new__(cls)
+        sorter._start(pictures, embedded, graph, preset, backbone)
+        return sorter
+
+    def _start(
+        self, pictures: Sequence[Any], embedded: Embedded, graph: pool.Graph, preset: str, backbone: str | None
+    ) -> None:
+        self.preset_ = preset
+        self.unreadable_ = named_errors(pictures, embedded.errors)
+        self._pictures = pictures
+        self._backbone = backbone
+        self._layouts = embedded.layouts
+        self._neighbours, self._features = graph
+        # An index counts all pictures, and a row only the readable ones.
+        self._indices = embedded.indices
+        self._rows = np.full(len(pictures), -1)
+        self._rows[embedded.indices] = np.arange(len(embedded.indices))
+        self._replace_decisions({}, ())
+
+    def _replace_decisions(self, labels: Mapping[int, Any], skipped: Iterable[int]) -> None:
+        self._labels = dict(sorted(labels.items()))
+        self._skipped = set(skipped)
+        self._taught = _Taught.of({self._rows[i]: label for i, label in self._labels.items() if self._rows[i] >= 0})
+        vars(self).pop("_guesses", None)
+
+    @cached_property
+    def _guesses(self) -> pool.Guesses:
+        return pool.guess(self._features, self._taught.rows, self._taught.one_hot)
+
+    def _open_rows(self) -> np.ndarray:
+        return np.flatnonzero(~np.isin(self._indices, [*self._labels, *self._skipped]))
+
+    def _checked(self, indices: Any) -> list[int]:
+        given, n = np.atleast_1d(indices), len(self._pictures)
+        are_whole = given.ndim == 1 and (given.dtype.kind in "iu" or not len(given))
+        require(are_whole, f"indices must be whole numbers, not {given.dtype} of shape {given.shape}")
+        outside = given[(given < 0) | (given >= n)].tolist()
+        require(not outside, f"the pool has the indices 0 to {n - 1}, and not {outside[:5]}")
+        return list(given.tolist())
+
+
+class _Taught(NamedTuple):
+    rows: np.ndarray
+    classes: np.ndarray
+    one_hot: np.ndarray
+
+    @classmethod
+    def of(cls, labels: Mapping[int, Any]) -> "_Taught":
+        classes, codes = np.unique(np.array(list(labels.values())), return_inverse=True)
+        return cls(np.array(list(labels), int), classes, np.eye(len(classes))[codes])

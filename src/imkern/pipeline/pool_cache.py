@@ -1,0 +1,73 @@
+"""A pool's coordinates in the disk cache, so that the next start describes only the new pictures."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from imkern.io.pictures import WhiteLevels
+from imkern.learn.pool import Graph
+from imkern.pipeline.kernel import PictureKernel
+from imkern.pipeline.pool import N_LANDMARKS, Embedded
+from imkern.runtime.cache import Cache, code_version, digest
+from imkern.runtime.settings import current
+
+Digests = Sequence[str | None]  # of each picture's content
+
+
+class Recalled(NamedTuple):
+    embedded: Embedded  # the pictures whose content was known
+    graph: Graph | None  # only if they are the same pictures as then
+    landmarks: np.ndarray
+    white_levels: WhiteLevels
+
+
+class PoolCache:
+    def __init__(self, kernel: PictureKernel, name: str) -> None:
+        extractors = [extractor._pinned()._identity() for extractor in kernel.extraction.extractors.values()]
+        code = code_version("io", "backbones", "features", "kernels", "learn", "pipeline")
+        self._key = digest(code, name, kernel._signature() or "", *extractors)
+        self._kept = Cache().get(self._key) if current().cache else None
+
+    @property
+    def exists(self) -> bool:
+        return self._kept is not None
+
+    def recall(self, digests: Digests) -> Recalled | None:
+        """None if the pool must be described afresh: there are new pictures, and the old landmarks will not do."""
+        kept, self._kept = self._kept, None
+        if kept is None:
+            return None
+        notes = json.loads(kept["notes"].tobytes())
+        old_rows = {content: row for row, content in enumerate(notes["digests"]) if content}
+        indices = np.array([i for i, content in enumerate(digests) if content in old_rows], int)
+        rows = [old_rows[digests[i]] for i in indices]
+        errors = {i: notes["errors"][content] for i, content in enumerate(digests) if content in notes["errors"]}
+
+        positions = {content: i for i, content in enumerate(digests)}
+        landmarks = [positions.get(content) for content in notes["landmarks"]]
+        has_outgrown_them = 2 * len(landmarks) < min(N_LANDMARKS, len(digests))
+        has_new = len(indices) + len(errors) < len(digests)
+        if not len(indices) or (has_new and (None in landmarks or None in notes["landmarks"] or has_outgrown_them)):
+            return None
+        is_same = [digests[i] for i in indices] == notes["digests"]
+        return Recalled(
+            Embedded(indices, kept["coordinates"][rows], kept["layouts"][rows], errors),
+            Graph(kept["neighbours"], kept["features"]) if is_same else None,
+            np.array([i for i in landmarks if i is not None], int),
+            notes["white_levels"],
+        )
+
+    def keep(
+        self, digests: Digests, landmarks: np.ndarray, embedded: Embedded, graph: Graph, white_levels: WhiteLevels
+    ) -> None:
+        notes = {
+            "digests": [digests[i] for i in embedded.indices],
+            "errors": {digests[i]: cause for i, cause in embedded.errors.items() if digests[i]},
+            "landmarks": [digests[i] for i in landmarks if i not in embedded.errors],
+            "white_levels": white_levels,
+        }
+        arrays = {"coordinates": embedded.coordinates, "layouts": embedded.layouts, **graph._asdict()}
+        if current().cache:
+            Cache().put(self._key, arrays | {"notes": np.frombuffer(json.dumps(notes).encode(), np.uint8)})
