@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from imkern import __version__
-from imkern.cli import discover, research, serving, supervised, upkeep
+from imkern.cli import discover, labelling, research, serving, supervised, upkeep
 from imkern.cli.interrupts import prompt_interrupts
 from imkern.cli.output import say
 from imkern.runtime import ImkernWarning, InputError
@@ -22,7 +22,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    *(upkeep.demo, supervised.train, supervised.predict, supervised.evaluate, supervised.explain, supervised.suggest),
+    *(upkeep.demo, labelling.label),
+    *(supervised.train, supervised.predict, supervised.evaluate, supervised.explain, supervised.suggest),
     *(discover.index, discover.search, discover.cluster, discover.outliers, discover.map_),
     *(serving.serve, research.gram, research.diagnose, upkeep.download, upkeep.cache),
 ):

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from imkern.runtime import InputError, config
+from imkern.runtime import InputError
+from imkern.runtime.settings import overriding
 
 Data = Annotated[
     Path, Argument(help="A folder of class folders, or a CSV table with path, label and optionally group.")
@@ -60,7 +61,7 @@ def _running(
     from joblib import parallel_config
 
     with ExitStack() as stack:
-        stack.enter_context(config(cache=not no_cache, memory_gb=memory, engine=engine))
+        stack.enter_context(overriding(cache=not no_cache, memory_gb=memory, engine=engine))
         stack.enter_context(parallel_config(n_jobs=jobs or -1))
         if scheduler:
             stack.enter_context(_connect(scheduler))

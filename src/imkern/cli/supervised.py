@@ -91,11 +91,21 @@ def predict(
     output: o.TableOutput = None,
     preset: o.OwnPreset = "auto",
     backbone: o.MovedBackbone = None,
+    sort_into: Annotated[
+        Path | None, Option(metavar="DIR", help="Also copy the pictures into class folders, the doubtful ones apart.")
+    ] = None,
+    link: Annotated[bool, Option("--link", help="With --sort-into, make links in place of copies.")] = False,
 ) -> None:
     """Predict the label of each picture, and mark those that need a second look."""
+    from imkern.io.sorted_folders import DOUBTFUL, SortedFolders
     from imkern.models.supervised import Prediction
 
+    require(sort_into or not link, "--link is for --sort-into")
     loaded = _load_model(model, preset, backbone)
+    folders = None
+    if sort_into:
+        require(hasattr(loaded, "classes_"), f"--sort-into needs classes, but {model} predicts numbers")
+        folders = SortedFolders(sort_into, loaded.classes_.tolist(), link=link, sources=pictures)
     if pictures == [Path("-")] and not loaded.columns_:
         requests: Iterable[tuple[list[str], Any]] = ((paths, None) for paths in arriving_paths())
     else:
@@ -107,9 +117,13 @@ def predict(
             for prediction in loaded.review(paths, columns=columns):
                 if prediction.error:
                     errors[prediction.path] = prediction.error
+                elif folders:
+                    folders.add(prediction.path, prediction.label, doubtful=prediction.needs_review)
                 yield astuple(prediction)
 
     write_rows(output, [field.name for field in fields(Prediction)], rows())
+    if folders:
+        say(f"Sorted {folders.n_placed} pictures into {sort_into}. Those that need a second look are in {DOUBTFUL}.")
     finish(errors)
 
 

@@ -1,5 +1,6 @@
 """The demo, the backbone's weights, and the cache."""
 
+import shlex
 import shutil
 from pathlib import Path
 from typing import Annotated, Literal
@@ -41,6 +42,7 @@ def demo(
     write_report(outcome, folder / "report.html")
     save_figure(plot_explanation(model.explain(new[2])), folder / "explanation.png")
     print(plain(f"Open {folder / 'report.html'} and {folder / 'explanation.png'}."))
+    print(plain(f"To try sorting them in the browser: imkern label {shlex.quote(str(folder / 'photos'))}"))
 
 
 def download(

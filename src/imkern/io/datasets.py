@@ -113,6 +113,12 @@ def find_pictures(*places: PathLike) -> list[str]:
     return found
 
 
+def read_labels(file: Path) -> dict[str, str]:
+    """The label of each picture that has one in a table, however few classes there are."""
+    table = tables.read_table(file, ("path", "label"))
+    return {path: label for path, label in zip(_paths(table), table.columns["label"]) if label}
+
+
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in EXTENSIONS
 

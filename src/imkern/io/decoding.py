@@ -100,7 +100,7 @@ def decode(data: bytes, size: int) -> Decoded:
         require(samples is not None, "its 16-bit colour data cannot be decoded")
         rgb = samples[..., [2, 1, 0, 3][: samples.shape[2]]]
         return from_pillow(picture)._replace(samples=rgb, pages=pages)
-    scale = size / max(picture.size)
+    scale = min(1, size / max(picture.size))
     picture.draft(None, (max(1, int(picture.width * scale)), max(1, int(picture.height * scale))))
     return from_pillow(picture)._replace(pages=pages)
 

@@ -115,16 +115,16 @@ def check_header(data: bytes, max_pixels: int) -> None:
         decoding.check_header(data, max_pixels)
 
 
-def _decoded(source: Source) -> decoding.Decoded:
+def _decoded(source: Source, size: int = WORKING_SIZE) -> decoding.Decoded:
     if isinstance(source, bytes):
-        return decoding.decode(source, WORKING_SIZE)
+        return decoding.decode(source, size)
     return decoding.Decoded(source) if isinstance(source, np.ndarray) else source
 
 
-def to_pixels(source: Source, white: WhiteLevels) -> tuple[np.ndarray, str]:
-    """The pixels, and what the user should be told about them, if anything."""
+def to_pixels(source: Source, white: WhiteLevels, size: int = WORKING_SIZE) -> tuple[np.ndarray, str]:
+    """The pixels, at most ``size`` a side, and what the user should be told about them, if anything."""
     with _naming_the_cause():
-        samples, orientation, profile, pages = _decoded(source)
+        samples, orientation, profile, pages = _decoded(source, size)
         notes = [f"only the first of its {pages} pages is used"] if pages > 1 else []
         picture = Image.fromarray(_to_bytes(samples, white)) if isinstance(samples, np.ndarray) else samples
         require(picture.width and picture.height, "it has no pixels")
@@ -132,7 +132,7 @@ def to_pixels(source: Source, white: WhiteLevels) -> tuple[np.ndarray, str]:
         picture = picture.convert(mode + "A" if picture.has_transparency_data else mode)
         if orientation in _UPRIGHT:
             picture = picture.transpose(_UPRIGHT[orientation])
-        picture = shrink(picture, WORKING_SIZE)
+        picture = shrink(picture, size)
         colours = picture.convert(mode)
         if profile:
             try:

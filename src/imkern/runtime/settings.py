@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from imkern.runtime.errors import require, require_choice, require_count, require_number
 
@@ -32,11 +32,9 @@ def current() -> Settings:
     """The settings of the enclosing :func:`config` block: in this thread, or in the one that this worker serves."""
     if own := _settings.get():
         return own
-    if "sklearn" in sys.modules:
-        from sklearn import get_config
-
-        if isinstance(carrier := get_config()[_CARRIER_KEY], _Carrier):
-            return carrier.settings
+    get_config = getattr(sys.modules.get("sklearn"), "get_config", None)
+    if get_config and isinstance(carrier := get_config()[_CARRIER_KEY], _Carrier):
+        return carrier.settings
     return Settings()
 
 
@@ -81,26 +79,31 @@ def config(
     """
     from sklearn import get_config, set_config
 
-    if memory_gb is not None:
-        require_number("the memory budget", memory_gb)
-    if tile is not None:
-        require_count("tile", tile)
-    if engine is not None:
-        require_choice("engine", engine, ("auto", "onnx", "torch"))
-    given = zip((cache, progress, memory_gb, tile, engine), current())
-    settings = Settings._make(old if new is None else new for new, old in given)
+    with overriding(cache=cache, progress=progress, memory_gb=memory_gb, tile=tile, engine=engine) as settings:
+        plain_value = get_config()[_CARRIER_KEY]
+        carrier = _Carrier(plain_value)
+        carrier.settings = settings
+        set_config(**{_CARRIER_KEY: carrier})
+        try:
+            yield
+        finally:
+            if get_config()[_CARRIER_KEY] is carrier:
+                set_config(**{_CARRIER_KEY: plain_value})
 
-    plain_value = get_config()[_CARRIER_KEY]
-    carrier = _Carrier(plain_value)
-    carrier.settings = settings
+
+@contextmanager
+def overriding(**given: Any) -> Iterator[Settings]:
+    """As :func:`config`, for this thread alone, which spares importing scikit-learn."""
+    settings = current()._replace(**{name: value for name, value in given.items() if value is not None})
+    require_number("the memory budget", settings.memory_gb)
+    if settings.tile is not None:
+        require_count("tile", settings.tile)
+    require_choice("engine", settings.engine, ("auto", "onnx", "torch"))
     token = _settings.set(settings)
-    set_config(**{_CARRIER_KEY: carrier})
     try:
-        yield
+        yield settings
     finally:
         _settings.reset(token)
-        if get_config()[_CARRIER_KEY] is carrier:
-            set_config(**{_CARRIER_KEY: plain_value})
 
 
 def require_memory(n_bytes: float, work: str, way_out: str) -> None:

@@ -1,7 +1,6 @@
 """A loaded model's answers to uploads, through its public methods. Nothing here knows of HTTP."""
 
 import io
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,15 +10,12 @@ import numpy as np
 from PIL import Image
 
 from imkern.io.pictures import name_of
-from imkern.report import plot_explanation
-from imkern.report.figures import rendered
 from imkern.runtime import InputError, config, require
+from imkern.web.drawing import explanation_png
 from imkern.web.uploads import Upload
 
 DEFAULT_K = 10  # as for `imkern search`
 ACTIONS = {"predict": "review", "explain": "explain", "search": "search"}  # each with the method that it needs
-
-_drawing = threading.Lock()  # Matplotlib shares fonts and caches between all figures
 
 
 class ServedModel:
@@ -49,8 +45,7 @@ class ServedModel:
         chosen = [self.classes.get(label, label)] if label else []
         with _privately():
             why = self._model.explain(upload.content, *chosen, **_if_any(self._cells(upload)))
-        with _drawing:
-            return rendered(plot_explanation(why), "png")
+        return explanation_png(why)
 
     def search(self, upload: Upload) -> Any:
         """The dataclass that the model's ``search`` yields."""

@@ -1,0 +1,58 @@
+"""The command that sorts a folder in the browser."""
+
+import tempfile
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from imkern.cli import options as o
+from imkern.cli.interrupts import on_interrupt_say
+from imkern.cli.output import say
+from imkern.runtime import require
+
+
+@o.computing
+def label(
+    folder: o.Folder,
+    labels: Annotated[Path | None, Option(metavar="TABLE", help="Take first labels from this CSV table.")] = None,
+    from_folders: Annotated[bool, Option("--from-folders", help="Take the sub-folders as first labels.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="By default any free port.")] = 0,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    preset: o.Preset = "auto",
+    backbone: o.Backbone = None,
+) -> None:
+    """Sort a folder of pictures in the browser, by labelling the few that teach most."""
+    from imkern.web.access import new_token
+    from imkern.web.label import make_app
+    from imkern.web.labelling.session import Session
+    from imkern.web.running import address_of, listen, run_server
+
+    on_interrupt_say("Stopped. Your labels are saved, and the same command goes on from here.")
+    require(folder.is_dir(), f"{folder}: no such folder")
+    with listen("127.0.0.1", port) as listener, tempfile.TemporaryDirectory() as private:
+        session = Session(folder, preset, backbone)
+        if labels:
+            session.take_table_labels(labels)
+        if from_folders:
+            session.take_folder_labels()
+        token = new_token()
+        address = address_of(listener, token)
+
+        def announce() -> None:
+            say(f"{len(session.files)} pictures. Each label is saved at once, in {session.store.path}. Ctrl-C stops.")
+            print(address, flush=True)
+            if browser:
+                _open_browser(address, Path(private))
+            session.start_describing()
+
+        run_server(make_app(session, token), listener, announce)
+
+
+def _open_browser(address: str, private: Path) -> None:
+    """Through a file that only this user can read, since a program's arguments would show the token to all."""
+    page = private / "imkern.html"
+    page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={address}"><title>imkern</title>')
+    threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()

@@ -1,0 +1,29 @@
+"""Pictures for a browser."""
+
+import io
+import threading
+from typing import Any
+
+from PIL import Image
+
+from imkern.io.pictures import WhiteLevels, fetch, to_pixels
+
+QUALITY = 90  # of JPEG, at which its blocks do not pass for detail
+
+_drawing = threading.Lock()  # Matplotlib shares fonts and caches between all figures
+
+
+def explanation_png(explanation: Any) -> bytes:
+    from imkern.report import plot_explanation  # slow, and not needed to start
+    from imkern.report.figures import rendered
+
+    with _drawing:
+        return rendered(plot_explanation(explanation), "png")
+
+
+def picture_jpeg(picture: Any, white_levels: WhiteLevels, size: int) -> bytes:
+    """As imkern reads it, whatever its format, at most ``size`` pixels a side."""
+    pixels, _ = to_pixels(fetch(picture), white_levels, size)
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=QUALITY, subsampling=0)
+    return file.getvalue()

@@ -1,0 +1,182 @@
+"""One folder being labelled: its files, its stored labels, and the sorter that follows them."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import asdict
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import parallel_config
+from joblib.parallel import get_active_backend
+
+from imkern.io import label_changes
+from imkern.io.datasets import read_labels
+from imkern.io.inventory import PoolFile, record_digests, take_inventory
+from imkern.io.label_changes import Change, ClassChange, Decisions
+from imkern.io.label_store import LabelStore, store_path
+from imkern.runtime import require, warn
+from imkern.runtime.settings import overriding
+from imkern.runtime.tasks import n_threads
+from imkern.web.labelling import checks
+from imkern.web.labelling.describing import Describing
+
+
+class Snapshot(NamedTuple):
+    """The labels at one moment, and what the sorter makes of them. Pictures go by their position."""
+
+    decisions: Decisions
+    labels: dict[int, int]
+    skipped: set[int]
+    sorter: Any  # None until some pictures are described; use it only while the snapshot's block lasts
+    guesses: np.ndarray  # a class's id, or 0
+    confidences: np.ndarray  # NaN without a guess
+
+    def is_open(self, position: int) -> bool:
+        return position not in self.labels and position not in self.skipped
+
+
+class Session:
+    def __init__(self, folder: Path, preset: str, backbone: str | None) -> None:
+        self.folder = folder
+        self.store = LabelStore(store_path(folder))
+        self.files = take_inventory(folder, self.store)
+        self.positions = {file.id: position for position, file in enumerate(self.files)}
+        self.describing = Describing(self.files, self.store, preset, backbone)
+        self.undrawable: dict[int, str] = {}  # the files that failed when the page asked for them
+        self._lock = threading.RLock()
+        self._snapshot: Snapshot | None = None
+        self._sub_folders = {file.id: file.name.partition("/")[0] for file in self.files if "/" in file.name}
+        self._context = copy_context()
+        self._backend = get_active_backend()[0]
+        self._n_threads = n_threads()
+
+    def in_background(self, work: Callable[[], object]) -> None:
+        """Under the settings that held when the session was made. The page shows the progress, and not the terminal."""
+
+        def run() -> None:
+            with parallel_config(self._backend, n_jobs=self._n_threads), overriding(progress=False):
+                work()
+
+        threading.Thread(target=self._context.copy().run, args=(run,), daemon=True).start()
+
+    def start_describing(self) -> None:
+        with self.snapshot() as now:
+            labelled = list(now.labels)
+        self.in_background(lambda: self.describing.run(labelled))
+
+    @property
+    def errors(self) -> dict[int, str]:
+        return self.undrawable | self.describing.errors
+
+    def position_of(self, picture: int | None) -> int:
+        require(picture in self.positions, f"there is no picture {picture}")
+        return self.positions[picture or 0]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        with self._lock:
+            sorter, old = self.describing.sorter, self._snapshot
+            with self.store.reading() as connection:
+                is_current = old and old.sorter is sorter
+                is_current = is_current and old and old.decisions.revision == label_changes.read_revision(connection)
+                decisions = None if is_current else label_changes.read_decisions(connection)
+            if decisions:
+                self._snapshot = self._follow(decisions, sorter)
+            assert self._snapshot
+            yield self._snapshot
+
+    def state(self) -> dict[str, Any]:
+        with self.snapshot() as now, self.store.reading() as connection:
+            sample = checks.open_sample(connection)
+            last_check = checks.last_result(connection, now.decisions.revision)
+        n_labelled = Counter(now.labels.values())
+        n_guessed = Counter(np.delete(now.guesses, [*now.labels, *now.skipped]).tolist())
+        return {
+            "folder": str(self.folder.resolve()),
+            "store": str(self.store.path.resolve()),
+            "revision": now.decisions.revision,
+            "n_pictures": len(self.files),
+            "n_labelled": len(now.labels),
+            "n_skipped": len(now.skipped),
+            "n_unreadable": len(self.errors),
+            "classes": [
+                {"id": number, "name": name, "labelled": n_labelled[number], "guessed": n_guessed[number]}
+                for number, name in now.decisions.classes.items()
+            ],
+            "progress": asdict(self.describing.progress),
+            "notices": self.describing.notices,
+            "folder_classes": [] if now.labels else sorted(set(self._sub_folders.values())),
+            "check": {"size": len(sample), "left": sum(sample.values())} if sample else None,
+            "last_check": last_check,
+        }
+
+    def change(self, change: Change) -> Change:
+        """Store a change, and give the one that undoes it."""
+        self._fingerprint([self.files[self.position_of(one.picture)] for one in change.labels if one.label])
+        return self._apply(lambda _: change)
+
+    def add_class(self, name: str) -> Change:
+        return self._apply(lambda connection: Change([ClassChange(label_changes.new_class(connection), name)]))
+
+    def merge(self, source: int, target: int) -> Change:
+        return self._apply(lambda connection: label_changes.merging(connection, source, target))
+
+    def take_folder_labels(self) -> Change:
+        require(self._sub_folders, f"{self.folder} has no sub-folders of pictures")
+        return self._apply(lambda connection: label_changes.importing(connection, self._sub_folders))
+
+    def take_table_labels(self, table: Path) -> None:
+        ids = {file.path.resolve(): file.id for file in self.files}
+        given = {Path(path).resolve(): label for path, label in read_labels(table).items()}
+        names = {ids[path]: label for path, label in given.items() if path in ids}
+        require(names or not given, f"{table} labels no picture in {self.folder}; its paths start from the table")
+        if strangers := [path for path in given if path not in ids]:
+            warn(f"{table}: {len(strangers)} labelled pictures are not in {self.folder}, such as {strangers[0]}")
+        self._apply(lambda connection: label_changes.importing(connection, names))
+
+    def start_check(self) -> None:
+        from imkern.evaluation.spot_check import SAMPLE_SIZE
+
+        require(self.describing.progress.phase == "ready", "a spot check needs all pictures to be described")
+        with self.snapshot() as now:
+            pool = [i for i in np.flatnonzero(now.guesses).tolist() if now.is_open(i)]
+            require(pool, "there are no guesses to check: label some pictures, and leave some unlabelled")
+            sample = np.random.default_rng().permutation(pool)[:SAMPLE_SIZE]
+            with self.store.writing() as connection:
+                checks.start(connection, {self.files[i].id: int(now.guesses[i]) for i in sample}, len(pool))
+
+    def abandon_check(self) -> None:
+        with self.store.writing() as connection:
+            checks.abandon(connection)
+
+    def _apply(self, make_change: Callable[[Connection], Change]) -> Change:
+        with self.store.writing() as connection:
+            change = make_change(connection)
+            undo = label_changes.apply(connection, change)
+            if any(one.name is None for one in change.classes):  # the guesses that were set aside may name it
+                checks.abandon(connection)
+            checks.finish_if_done(connection, label_changes.read_revision(connection))
+        return undo
+
+    def _fingerprint(self, files: list[PoolFile]) -> None:
+        """A label must find its picture again even if that is copied elsewhere before it is described."""
+        if unread := [file for file in files if file.digest is None and file.read_digest()]:
+            record_digests(unread, self.store)
+
+    def _follow(self, decisions: Decisions, sorter: Any) -> Snapshot:
+        labels = {self.positions[i]: label for i, label in decisions.labels.items() if i in self.positions}
+        skipped = {self.positions[i] for i in decisions.skipped if i in self.positions}
+        guesses, confidences = np.zeros(len(self.files), int), np.full(len(self.files), np.nan)
+        if sorter:
+            sorter._replace_decisions(labels, skipped)
+            # With one class there is nothing to tell apart, and every guess would look certain.
+            if len(sorter.classes_) > 1:
+                probabilities = sorter.predict_proba()
+                confidences = probabilities.max(1)
+                guesses = np.where(np.isnan(confidences), 0, sorter.classes_[probabilities.argmax(1)])
+        return Snapshot(decisions, labels, skipped, sorter, guesses, confidences)
