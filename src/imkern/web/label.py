@@ -61,9 +61,9 @@ def make_app(session: Session, token: str) -> ASGIApp:
         view: View,
         n: Annotated[int, Query(ge=1, le=MOST_SUGGESTIONS)] = 24,
         label: Annotated[int | None, Query(alias="class")] = None,
-        picture: int | None = None,
+        ids: Annotated[list[int] | None, Query(alias="picture")] = None,
     ) -> Response:
-        return Json({"pictures": list_pictures(session, view, n, label, picture)})
+        return Json({"pictures": list_pictures(session, view, n, label, ids or [])})
 
     @app.get("/api/unreadable")
     def read_unreadable() -> Response:

@@ -95,6 +95,7 @@ class Exports:
 
     def explanation(self, position: int) -> bytes:
         """Of the picture's label, or else of its guess."""
+        require(not self._session.open_sample().get(position), "this guess is hidden until the spot check is done")
         with self._session.snapshot() as now:
             name = now.decisions.classes.get(now.labels.get(position) or int(now.guesses[position]))
         model = self._classifier(self._labels_by_name())

@@ -150,6 +150,12 @@ class Session:
             with self.store.writing() as connection:
                 checks.start(connection, {self.files[i].id: int(now.guesses[i]) for i in sample}, len(pool))
 
+    def open_sample(self) -> dict[int, bool]:
+        """The positions in the spot check under way, and whether each still waits for the user."""
+        with self.store.reading() as connection:
+            sample = checks.open_sample(connection)
+        return {self.positions[i]: waits for i, waits in sample.items() if i in self.positions}
+
     def abandon_check(self) -> None:
         with self.store.writing() as connection:
             checks.abandon(connection)

@@ -4,17 +4,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from imkern.web.labelling import checks
+from imkern.runtime import require
 from imkern.web.labelling.session import Session, Snapshot
 
-View = Literal["suggested", "guessed", "labelled", "similar", "suspect", "novel", "copies", "skipped", "check"]
+View = Literal["suggested", "guessed", "labelled", "similar", "suspect", "novel", "copies", "skipped", "check", "given"]
 N_RANKED = 120  # of the most similar or most novel pictures: a few screenfuls
 
 
-def list_pictures(session: Session, view: View, n: int, label: int | None, picture: int | None) -> list[dict[str, Any]]:
-    """Each with its label and its guess."""
-    with session.store.reading() as connection:
-        sample = [session.positions[i] for i in checks.open_sample(connection) if i in session.positions]
+def list_pictures(session: Session, view: View, n: int, label: int | None, ids: list[int]) -> list[dict[str, Any]]:
+    """Each with its label and its guess. ``ids`` are the given pictures, or the one that the others are similar to."""
+    sample = session.open_sample()
+    given = [session.position_of(picture) for picture in ids]
     with session.snapshot() as now:
         # Positions, each with what its entry has beyond the usual.
         found: dict[int, dict[str, Any]]
@@ -25,14 +25,15 @@ def list_pictures(session: Session, view: View, n: int, label: int | None, pictu
         elif view == "copies" and now.sorter:
             found = {i: {"group": number} for number, group in enumerate(now.sorter.copies()) for i in group.tolist()}
         else:
-            found = {int(i): {} for i in _positions(session, now, view, n, label, picture)}
-    hidden = set(sample)  # in every view, or the check could be answered by looking there
-    return [
-        _entry(session, now, i, i in hidden) | more for i, more in found.items() if view == "check" or i not in hidden
-    ]
+            found = {int(i): {} for i in _positions(session, now, view, n, label, given)}
+    if view != "check":  # or the check could be answered by looking elsewhere
+        found = {i: more for i, more in found.items() if not sample.get(i)}
+    return [_entry(session, now, i, hide_guess=i in sample) | more for i, more in found.items()]
 
 
-def _positions(session: Session, now: Snapshot, view: View, n: int, label: int | None, picture: int | None) -> Any:
+def _positions(session: Session, now: Snapshot, view: View, n: int, label: int | None, given: list[int]) -> Any:
+    if view == "given":
+        return given
     if view == "labelled":
         return sorted(i for i, own in now.labels.items() if own == label)
     if view == "skipped":
@@ -44,7 +45,8 @@ def _positions(session: Session, now: Snapshot, view: View, n: int, label: int |
         chosen = now.sorter.suggest(n).tolist() if now.sorter else []
         return chosen if len(chosen) == n else _filled_up(session, now, chosen, n)
     if now.sorter and view == "similar":
-        return now.sorter.similar(session.position_of(picture), N_RANKED)
+        require(len(given) == 1, "name the one picture that the others should be like")
+        return [*given, *now.sorter.similar(given[0], N_RANKED)]
     if now.sorter and view == "novel":
         return now.sorter.novel(N_RANKED)
     return []

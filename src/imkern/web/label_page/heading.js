@@ -1,0 +1,79 @@
+// The tabs, the title of the open screen, and the offer to take sub-folders as labels.
+
+/** @import {State} from "./types.js" */
+
+import { takeFolderLabels } from "./changes.js";
+import { byId, focusContent, setAttributes, setOptions, setText, showIf, typed } from "./dom.js";
+import { current, go } from "./screens.js";
+import { changed, classes, onChange } from "./store.js";
+import { count } from "./words.js";
+
+const NAMED_FOLDERS = 4; // enough to recognise them
+
+const whichClass = typed("which-class", HTMLSelectElement);
+
+/**
+ * @param {string} navigation
+ * @param {string} view
+ */
+function markOpenTab(navigation, view) {
+  for (const link of byId(navigation).querySelectorAll("a")) {
+    setAttributes(link, { "aria-current": link.hash === `#${view}` ? "page" : null });
+  }
+}
+
+/** @param {State} state */
+function headingFor({ check, classes: known }) {
+  const { view, title, hint, isPerClass } = current();
+  if (view === "check" && check) {
+    return {
+      title: `Spot check: ${check.size - check.left} of ${check.size} done`,
+      hint: "The guesses are hidden. Label each picture; one that you skip counts as a wrong guess.",
+    };
+  }
+  if (view === "suggested" && known.filter(({ labelled }) => labelled).length < 2) {
+    return { title, hint: "Type a name for the selected picture, and press Enter. Guesses begin with two classes." };
+  }
+  return { title: isPerClass && !known.length ? "No classes yet" : title, hint };
+}
+
+/** @param {State} state */
+function drawOffer({ folder, folder_classes: names }) {
+  showIf(byId("offer"), names.length && current().view === "suggested" && sessionStorage.declinedOffer !== folder);
+  const named = `${names.slice(0, NAMED_FOLDERS).join(", ")}${names.length > NAMED_FOLDERS ? ", …" : ""}`;
+  setText(
+    byId("offer-text"),
+    `There ${names.length === 1 ? "is" : "are"} ${count(names.length, "sub-folder")}: ${named}. Are those your classes?`,
+  );
+  byId("decline-offer").onclick = () => {
+    sessionStorage.declinedOffer = folder;
+    focusContent();
+    changed();
+  };
+}
+
+/** @param {State} state */
+function draw(state) {
+  const { view, step, isPerClass, subject } = current();
+  markOpenTab("steps", step);
+  markOpenTab("lists", view);
+  showIf(byId("lists"), step === "guessed");
+  const { title, hint } = headingFor(state);
+  setText(byId("title"), title);
+  setText(byId("hint"), hint);
+  showIf(byId("back"), view === "similar");
+  showIf(whichClass, isPerClass && subject);
+  setOptions(whichClass, classes());
+  if (whichClass.value !== String(subject) && whichClass !== document.activeElement) whichClass.value = String(subject);
+  drawOffer(state);
+}
+
+export function setUpHeading() {
+  whichClass.addEventListener("change", () => go(current().view, Number(whichClass.value)));
+  byId("back").addEventListener("click", () => history.back());
+  byId("take-offer").addEventListener("click", () => {
+    focusContent();
+    takeFolderLabels();
+  });
+  onChange(draw);
+}

@@ -1,0 +1,46 @@
+// The page of `imkern label`. store.js holds what it knows, changes.js saves, and the other modules each draw a part.
+
+import { setUpButtons } from "./buttons.js";
+import { setUpCheck } from "./check.js";
+import { setUpClassEditor } from "./class_editor.js";
+import { setUpClasses } from "./classes.js";
+import { focusContent } from "./dom.js";
+import { setUpExports } from "./exports.js";
+import { setUpGrid } from "./grid.js";
+import { setUpHeading } from "./heading.js";
+import { setUpKeyboard } from "./keyboard.js";
+import { openScreen } from "./list.js";
+import { setUpPicker } from "./picker.js";
+import { setUpPointer } from "./pointer.js";
+import { setUpStatus } from "./status.js";
+import { onChange } from "./store.js";
+import { setUpUnreadable } from "./unreadable.js";
+import { closeViewer, setUpViewer } from "./viewer.js";
+import { watch } from "./watching.js";
+
+// The parts draw in this order. The grid measures the room that those before it leave, and the buttons count its tiles.
+setUpStatus();
+setUpHeading();
+setUpClasses();
+setUpClassEditor();
+setUpCheck();
+setUpExports();
+setUpUnreadable();
+setUpGrid();
+setUpViewer();
+setUpButtons();
+
+setUpPicker();
+setUpPointer();
+setUpKeyboard();
+
+onChange(() => {
+  const hasLostFocus = document.activeElement === document.body;
+  if (hasLostFocus && getSelection()?.isCollapsed) focusContent();
+});
+window.addEventListener("hashchange", () => {
+  closeViewer();
+  openScreen();
+  focusContent();
+});
+watch();

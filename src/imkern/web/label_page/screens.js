@@ -1,0 +1,103 @@
+// The screens, and which one is open. That is in the address, so reloading and going back work.
+
+import { classes, classOf, store } from "./store.js";
+
+/**
+ * @typedef {object} Screen
+ * @property {string} step The tab at the top that it belongs to.
+ * @property {string} title
+ * @property {string} hint
+ * @property {string} [empty] What an empty list says. Screens without it have no pictures.
+ */
+
+/** @type {Record<string, Screen>} */
+const SCREENS = {
+  suggested: {
+    step: "suggested",
+    title: "Most worth labelling",
+    hint: "Press a class's digit, or type its name. Enter accepts the guess.",
+    empty: "Every picture is labelled or skipped. Export has the results.",
+  },
+  guessed: {
+    step: "guessed",
+    title: "Guessed to be",
+    hint: "The surest come first. Correct the wrong ones, then confirm the rest.",
+    empty: "No guesses here. They begin when two classes have a label.",
+  },
+  labelled: {
+    step: "guessed",
+    title: "Labelled by you as",
+    hint: "Select a picture and choose another class to change its label.",
+    empty: "No picture has this label.",
+  },
+  similar: {
+    step: "guessed",
+    title: "More like this",
+    hint: "The first picture, and then those that are most like it.",
+    empty: "Nothing to compare yet.",
+  },
+  suspect: {
+    step: "guessed",
+    title: "Labels that look wrong",
+    hint: "Your other labels point to another class. Enter takes it; move on to keep yours.",
+    empty: "No label looks wrong.",
+  },
+  novel: {
+    step: "guessed",
+    title: "Like no class",
+    hint: "Far from all that you have labelled. A class that you lack would show here.",
+    empty: "No picture stands apart from your labels.",
+  },
+  copies: {
+    step: "guessed",
+    title: "Copies",
+    hint: "Pictures with the same set number are the same, or nearly.",
+    empty: "No copies were found.",
+  },
+  skipped: {
+    step: "guessed",
+    title: "Skipped",
+    hint: "These are not suggested again. You can still label them here.",
+    empty: "You have skipped nothing.",
+  },
+  unreadable: {
+    step: "guessed",
+    title: "Unreadable files",
+    hint: "They are left out, and stop nothing. Mended files are picked up at the next start.",
+  },
+  check: {
+    step: "check",
+    title: "Spot check",
+    hint: "Find out how many of the guesses are right, and so when to stop.",
+    empty: "The pictures of this check are gone from the folder.",
+  },
+  export: {
+    step: "export",
+    title: "Export",
+    hint: "Your labels, and the model's guesses for the rest.",
+  },
+};
+
+export const STEPS = [...new Set(Object.values(SCREENS).map(({ step }) => step))];
+
+/** The open screen. Its `subject` is the id of the class or the picture that it is about. */
+export function current() {
+  const [name, id] = location.hash.slice(1).split("/");
+  const view = Object.hasOwn(SCREENS, name) ? name : "suggested";
+  const isPerClass = view === "guessed" || view === "labelled";
+  const subject = isPerClass ? (classOf(Number(id)) ?? classes()[0])?.id : Number(id);
+  return { ...SCREENS[view], view, isPerClass, subject: subject || 0 };
+}
+
+export function showsPictures() {
+  const { view, empty } = current();
+  return view === "check" ? Boolean(store.state?.check) : empty !== undefined;
+}
+
+/**
+ * @param {string} view
+ * @param {number} [subject]
+ */
+export function go(view, subject) {
+  location.hash = subject ? `${view}/${subject}` : view;
+}

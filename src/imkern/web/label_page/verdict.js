@@ -1,0 +1,79 @@
+// The mark that says what a picture is. A label is filled and ticked; a guess is an outline and a question.
+
+/** @import {Picture} from "./types.js" */
+
+import { element, setAttributes, setText } from "./dom.js";
+import { current } from "./screens.js";
+import { classOf, decisionOn, store } from "./store.js";
+import { percent } from "./words.js";
+
+const GOLDEN_ANGLE = 137.5; // degrees between two classes' hues, which keeps any number of them apart
+const FIRST_HUE = 120; // so that the first class is blue
+
+/**
+ * @param {HTMLElement} target
+ * @param {number} classId
+ */
+export function tint(target, classId) {
+  target.style.setProperty("--hue", String((FIRST_HUE + GOLDEN_ANGLE * Math.abs(classId)) % 360));
+}
+
+/**
+ * The class that Enter would give it.
+ * @param {Picture} picture
+ */
+export function guessFor(picture) {
+  const { label } = decisionOn(picture);
+  const isOffered = label === null || (current().view === "suspect" && label !== picture.guess);
+  return isOffered ? classOf(picture.guess) : undefined;
+}
+
+export function newMark() {
+  const mark = element("span", "mark");
+  mark.append(element("span", "name"), element("span", "confidence"));
+  return mark;
+}
+
+/**
+ * @param {HTMLElement} mark
+ * @param {"label" | "guess" | "skipped" | "none"} kind
+ * @param {string} name
+ */
+function draw(mark, kind, name, confidence = "") {
+  setAttributes(mark, { "data-kind": kind });
+  setText(mark.children[0], name);
+  setText(mark.children[1], confidence);
+}
+
+/**
+ * Gives the same in words.
+ * @param {HTMLElement} mark
+ * @param {Picture} picture
+ */
+export function drawGuess(mark, picture) {
+  const guess = guessFor(picture);
+  if (!guess) {
+    draw(mark, "none", "");
+    return "no label";
+  }
+  const confidence = percent(picture.confidence ?? 0);
+  draw(mark, "guess", `${guess.name}?`, confidence);
+  tint(mark, guess.id);
+  return `guess ${guess.name}, ${confidence} sure`;
+}
+
+/**
+ * The user's decision, or else the guess. Gives the same in words.
+ * @param {HTMLElement} mark
+ * @param {Picture} picture
+ */
+export function drawVerdict(mark, picture) {
+  const { label, skipped } = decisionOn(picture);
+  const given = classOf(label);
+  const isSaving = store.unsaved.has(picture.id);
+  mark.classList.toggle("saving", isSaving);
+  if (!given && !skipped) return drawGuess(mark, picture);
+  draw(mark, given ? "label" : "skipped", given?.name ?? "Skipped");
+  if (given) tint(mark, given.id);
+  return `${given ? `labelled ${given.name}` : "skipped"}${isSaving ? ", saving" : ""}`;
+}
