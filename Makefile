@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-deep test-bounds test-install test-lowest lint docs
+.PHONY: demo test test-deep test-bounds test-install test-lowest lint lint-pages docs
 
 demo: .venv/installed
 	$(BIN)/imkern demo
@@ -37,6 +37,15 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The pages' scripts and styles. Only this needs Node.
+lint-pages: node_modules/installed
+	node_modules/.bin/tsc
+	node_modules/.bin/biome check --error-on-warnings
+
+node_modules/installed: package.json
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
+	touch $@
 
 # The manual and the API reference. A warning is an error.
 docs: .venv/installed-dev
