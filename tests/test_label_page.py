@@ -382,6 +382,9 @@ def test_sub_folders_are_offered_before_any_picture_is_described_and_names_stay_
     session = start(folder, describe=False)
     expect(page.locator(".tile img")).to_have_count(9)
     expect(page.locator("#describing")).to_be_visible()
+    open_list(page, "Review")
+    expect(page.locator("#empty")).to_contain_text("still being described")
+    open_list(page, "Label")
     expect(page.locator("#offer")).to_contain_text(NASTY)
     button(page, "Use as labels").click()
     expect(page.locator("#classes .name")).to_have_text([NASTY, "blue", "green"])
@@ -414,9 +417,10 @@ def test_no_label_is_taken_that_cannot_be_kept(page, folder):
         expect(page.locator("#describing")).to_be_hidden()
 
         prlimit(process.pid, RLIMIT_FSIZE, (0, RLIM_INFINITY))  # every write fails, as on a full disk
-        press(page, "1")
+        press(page, "1", "b", "Enter")
         expect(page.get_by_role("alert")).to_contain_text("Your last change was not saved")
         expect(page.locator(".tile [data-kind=label]")).to_have_count(1)
+        expect(page.locator("#classes .name")).to_have_text(["a"])
         prlimit(process.pid, RLIMIT_FSIZE, (RLIM_INFINITY, RLIM_INFINITY))
         press(page, "1")
         expect(page.locator(SAVED)).to_have_count(2)

@@ -48,6 +48,14 @@ function markUnsaved(labels) {
 }
 
 /**
+ * A picture that has been labelled again meanwhile stays marked.
+ * @param {LabelChange[]} labels
+ */
+function unmark(labels) {
+  for (const one of labels) if (store.unsaved.get(one.picture) === one) store.unsaved.delete(one.picture);
+}
+
+/**
  * Whether it succeeds or not, the pictures then show what the server has.
  * @param {Change} change
  */
@@ -58,7 +66,7 @@ async function sendChange({ classes, labels }) {
     noteSaved(final);
     return undo;
   } finally {
-    for (const one of labels) if (store.unsaved.get(one.picture) === one) store.unsaved.delete(one.picture);
+    unmark(labels);
   }
 }
 
@@ -68,9 +76,20 @@ function remember(step) {
   history.redo = [];
 }
 
-/** @param {Step[]} steps */
-async function sendSteps(steps) {
-  if (gathering === steps) gathering = null;
+/**
+ * Not if making that class has failed, of which the user has been told.
+ * @param {Step} step
+ */
+function hasItsClass({ change }) {
+  return change.labels.every(({ label }) => label === null || label > 0 || finalIds.has(label));
+}
+
+/** @param {Step[]} gathered */
+async function sendSteps(gathered) {
+  if (gathering === gathered) gathering = null;
+  const steps = gathered.filter(hasItsClass);
+  for (const step of gathered) if (!hasItsClass(step)) unmark(step.change.labels);
+  if (!steps.length) return;
   const undo = await sendChange({ classes: [], labels: steps.flatMap(({ change }) => change.labels) });
   for (const step of steps) {
     // The undoing change lists the labels backwards, so the first step's are at its end.

@@ -20,7 +20,11 @@ function inWords({ size, right, rest, low, high }) {
   const most = number(Math.round(rest * (1 - low)));
   return {
     title: `Between ${percent(low)} and ${percent(high, Math.ceil)} of the guesses are right`,
-    text: `${sample} So of its other ${count(rest, "guess", "guesses")}, from ${fewest} to ${most} are wrong. You can be 95% sure of that, however often you check. If it is too many, label more and check again.`,
+    text: [
+      sample,
+      `So of its other ${count(rest, "guess", "guesses")}, from ${fewest} to ${most} are wrong.`,
+      "You can be 95% sure of that, however often you check. If it is too many, label more and check again.",
+    ].join(" "),
   };
 }
 

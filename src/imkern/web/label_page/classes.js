@@ -19,7 +19,7 @@ class Row {
   #name = element("span", "name");
   #labelled = element("a", "labelled");
   #guessed = element("a", "guessed");
-  #edit = element("button", "edit quiet", "⋯");
+  #edit = element("button", "edit quiet", "…");
 
   /** @param {number} id */
   constructor(id) {

@@ -32,7 +32,7 @@ function headingFor({ check, classes: known }) {
     };
   }
   if (view === "suggested" && known.filter(({ labelled }) => labelled).length < 2) {
-    return { title, hint: "Type a name for the selected picture, and press Enter. Guesses begin with two classes." };
+    return { title, hint: "Type a class for the selected picture. Guesses begin with two classes." };
   }
   return { title: isPerClass && !known.length ? "No classes yet" : title, hint };
 }
@@ -41,10 +41,7 @@ function headingFor({ check, classes: known }) {
 function drawOffer({ folder, folder_classes: names }) {
   showIf(byId("offer"), names.length && current().view === "suggested" && sessionStorage.declinedOffer !== folder);
   const named = `${names.slice(0, NAMED_FOLDERS).join(", ")}${names.length > NAMED_FOLDERS ? ", …" : ""}`;
-  setText(
-    byId("offer-text"),
-    `There ${names.length === 1 ? "is" : "are"} ${count(names.length, "sub-folder")}: ${named}. Are those your classes?`,
-  );
+  setText(byId("offer-text"), `Found ${count(names.length, "sub-folder")}: ${named}. Are those your classes?`);
   byId("decline-offer").onclick = () => {
     sessionStorage.declinedOffer = folder;
     focusContent();

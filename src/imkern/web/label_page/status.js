@@ -16,10 +16,11 @@ export function drawFault() {
   showIf(byId("fault"), fault);
   setText(byId("toast"), store.toast);
   if (!fault) return;
+  const command = `imkern label ${state?.folder ?? "DIR"}`;
   const words = {
     gone: [
       "imkern does not answer, so no label is taken now.",
-      `All that showed as saved is safe. If it has stopped, run “imkern label ${state?.folder ?? "DIR"}” again and use the page that it opens.`,
+      `All that showed as saved is safe. If it has stopped, run “${command}” again and use the page that it opens.`,
     ],
     disk: [
       "Your last change was not saved.",

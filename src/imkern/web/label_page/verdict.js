@@ -8,6 +8,7 @@ import { classOf, decisionOn, store } from "./store.js";
 import { percent } from "./words.js";
 
 const GOLDEN_ANGLE = 137.5; // degrees between two classes' hues, which keeps any number of them apart
+const SUREST = 0.99; // a guess is never shown as certain
 const FIRST_HUE = 120; // so that the first class is blue
 
 /**
@@ -56,7 +57,7 @@ export function drawGuess(mark, picture) {
     draw(mark, "none", "");
     return "no label";
   }
-  const confidence = percent(picture.confidence ?? 0);
+  const confidence = percent(Math.min(picture.confidence ?? 0, SUREST));
   draw(mark, "guess", `${guess.name}?`, confidence);
   tint(mark, guess.id);
   return `guess ${guess.name}, ${confidence} sure`;

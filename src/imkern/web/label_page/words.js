@@ -16,7 +16,7 @@ export function count(n, noun, plural = `${noun}s`) {
 }
 
 /**
- * Rounded down unless told otherwise, so that nothing doubtful reads as 100%.
+ * Rounded down unless told otherwise, so that it never flatters.
  * @param {number} share
  */
 export function percent(share, round = Math.floor) {

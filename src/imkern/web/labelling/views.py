@@ -38,7 +38,7 @@ def _positions(session: Session, now: Snapshot, view: View, n: int, label: int |
         return sorted(i for i, own in now.labels.items() if own == label)
     if view == "skipped":
         return sorted(now.skipped)
-    if view == "guessed":
+    if view == "guessed" and label:
         guessed = np.array([i for i in np.flatnonzero(now.guesses == label).tolist() if now.is_open(i)], int)
         return guessed[np.argsort(-now.confidences[guessed], kind="stable")]
     if view == "suggested":
