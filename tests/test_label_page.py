@@ -345,7 +345,7 @@ def test_review_finds_wrong_labels_copies_and_unreadable_files(page, start, fold
     open_list(page, "Copies")
     expect(page.get_by_title("20-red-again.png")).to_contain_text("Set")
     open_list(page, "Skipped")
-    expect(page.locator("#empty")).to_contain_text("You have skipped nothing")
+    expect(page.get_by_text("You have skipped nothing")).to_be_visible()
     open_list(page, "Like no class")
     expect(page.locator("#retry")).to_be_hidden()
     page.get_by_role("link", name="1 unreadable file").click()
@@ -383,12 +383,12 @@ def test_sub_folders_are_offered_before_any_picture_is_described_and_names_stay_
     expect(page.locator(".tile img")).to_have_count(9)
     expect(page.locator("#describing")).to_be_visible()
     open_list(page, "Review")
-    expect(page.locator("#empty")).to_contain_text("still being described")
+    expect(page.get_by_text("still being described")).to_be_visible()
     open_list(page, "Label")
     expect(page.locator("#offer")).to_contain_text(NASTY)
     button(page, "Use as labels").click()
     expect(page.locator("#classes .name")).to_have_text([NASTY, "blue", "green"])
-    expect(page.locator("#empty")).to_contain_text("Every picture is labelled")
+    expect(page.get_by_text("Every picture is labelled")).to_be_visible()
 
     button(page, "Rename, merge or delete blue").click()
     for name in ("green", "../x"):  # the first is taken, so the form stays open

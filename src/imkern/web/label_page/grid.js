@@ -4,7 +4,7 @@ import { byId, setAttributes, setText, showIf } from "./dom.js";
 import { grid, inView, measure } from "./layout.js";
 import { list, load, pictureAtCursor } from "./list.js";
 import { current, showsPictures } from "./screens.js";
-import { changed, onChange } from "./store.js";
+import { changed, changedOften, onChange } from "./store.js";
 import { Tile } from "./tile.js";
 
 /** By picture. @type {Map<number, Tile>} */
@@ -64,7 +64,7 @@ function emptyText({ progress, check }) {
 }
 
 export function setUpGrid() {
-  grid.addEventListener("scroll", changed, { passive: true });
+  grid.addEventListener("scroll", changedOften, { passive: true });
   new ResizeObserver(changed).observe(byId("stage"));
   byId("retry").addEventListener("click", () => load());
   onChange((state) => {

@@ -40,7 +40,7 @@ function headingFor({ check, classes: known }) {
 /** @param {State} state */
 function drawOffer({ folder, folder_classes: names }) {
   showIf(byId("offer"), names.length && current().view === "suggested" && sessionStorage.declinedOffer !== folder);
-  const named = `${names.slice(0, NAMED_FOLDERS).join(", ")}${names.length > NAMED_FOLDERS ? ", …" : ""}`;
+  const named = `${names.slice(0, NAMED_FOLDERS).join(", ")}${names.length > NAMED_FOLDERS ? " and more" : ""}`;
   setText(byId("offer-text"), `Found ${count(names.length, "sub-folder")}: ${named}. Are those your classes?`);
   byId("decline-offer").onclick = () => {
     sessionStorage.declinedOffer = folder;

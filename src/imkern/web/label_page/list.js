@@ -82,12 +82,13 @@ export function openScreen() {
   return load();
 }
 
-/** After a change that may touch any picture. Suggestions stay the same pictures, and the cursor stays put. */
+/** After a change that may touch any picture. The cursor stays put, and so do suggestions while any waits. */
 export async function refresh() {
   if (list.isLoading || !showsPictures()) return;
   const asked = edition;
-  const keepsPictures = current().view === "suggested" && list.pictures.some(isOpen);
-  const pictures = await fetchPictures(keepsPictures ? list.pictures.map(({ id }) => id) : undefined);
+  const batch = current().view === "suggested" ? list.pictures.map(({ id }) => id) : [];
+  const same = batch.length ? await fetchPictures(batch) : [];
+  const pictures = same.some(isOpen) ? same : await fetchPictures();
   if (asked !== edition) return;
   const position = pictures.findIndex(({ id }) => id === pictureAtCursor()?.id);
   show(pictures, position >= 0 ? position : pictures.findIndex(isOpen));

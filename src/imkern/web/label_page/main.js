@@ -38,9 +38,16 @@ onChange(() => {
   const hasLostFocus = document.activeElement === document.body;
   if (hasLostFocus && getSelection()?.isCollapsed) focusContent();
 });
-window.addEventListener("hashchange", () => {
+
+function enterScreen() {
   closeViewer();
   openScreen();
   focusContent();
+}
+
+window.addEventListener("hashchange", enterScreen);
+document.addEventListener("click", ({ target }) => {
+  const leadsToThisScreen = target instanceof HTMLAnchorElement && target.href === location.href;
+  if (leadsToThisScreen) enterScreen();
 });
 watch();

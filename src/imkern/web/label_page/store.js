@@ -21,6 +21,7 @@ export const store = {
 /** @type {((state: State) => void)[]} */
 const renderers = [];
 let isDue = false;
+let isDueNextFrame = false;
 let toastTimer = 0;
 
 /** @param {(state: State) => void} renderer */
@@ -33,6 +34,16 @@ export function changed() {
   if (isDue) return;
   isDue = true;
   queueMicrotask(renderNow);
+}
+
+/** For events that come in floods, such as scrolling and pictures that load: at most one drawing per frame. */
+export function changedOften() {
+  if (isDueNextFrame) return;
+  isDueNextFrame = true;
+  requestAnimationFrame(() => {
+    isDueNextFrame = false;
+    renderNow();
+  });
 }
 
 export function renderNow() {

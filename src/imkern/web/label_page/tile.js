@@ -4,7 +4,7 @@
 
 import { element, setAttributes, setText, showIf } from "./dom.js";
 import { selection } from "./selection.js";
-import { changed, decisionOn, store } from "./store.js";
+import { changed, changedOften, decisionOn, store } from "./store.js";
 import { drawGuess, drawVerdict, guessFor, newMark } from "./verdict.js";
 
 export class Tile {
@@ -18,7 +18,7 @@ export class Tile {
   constructor({ id, name }) {
     setAttributes(this.root, { id: `picture-${id}`, role: "option", title: name });
     Object.assign(this.#image, { alt: "", draggable: false, decoding: "async", src: `pictures/${id}/thumbnail` });
-    this.#image.onload = changed;
+    this.#image.onload = changedOften;
     this.#image.onerror = () => {
       store.broken.add(id);
       changed();

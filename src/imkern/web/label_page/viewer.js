@@ -62,7 +62,7 @@ async function fill({ id, name }) {
   const isWhy = viewer.mode === "why";
   const waiting = "Working out why. After new labels, this first trains a model on them.";
   area.replaceChildren(isWhy ? element("p", "note", waiting) : image(`pictures/${id}/thumbnail`, name));
-  setText(byId("viewer-size"), "");
+  setText(byId("viewer-size"), isWhy ? "" : "Loading the full size…");
   try {
     const content = await ask(`pictures/${id}/${isWhy ? "why" : "full"}`, { signal });
     const explanation = "The parts of the picture that decide its class, and the labelled pictures that they match";
@@ -72,7 +72,9 @@ async function fill({ id, name }) {
     area.replaceChildren(full);
     if (!isWhy) setText(byId("viewer-size"), `${full.naturalWidth} × ${full.naturalHeight}`);
   } catch (error) {
-    if (!signal.aborted) area.replaceChildren(element("p", "caution", causeOf(error)));
+    if (signal.aborted) return;
+    area.replaceChildren(element("p", "caution", causeOf(error)));
+    setText(byId("viewer-size"), "");
   }
 }
 
