@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import asdict
 from pathlib import Path
@@ -21,7 +21,7 @@ from imkern.io.label_changes import Change, ClassChange, Decisions
 from imkern.io.label_store import LabelStore, store_path
 from imkern.runtime import require, warn
 from imkern.runtime.settings import overriding
-from imkern.runtime.tasks import n_threads
+from imkern.runtime.tasks import _serial_libraries, n_threads
 from imkern.web.labelling import checks
 from imkern.web.labelling.describing import Describing
 
@@ -79,8 +79,10 @@ class Session:
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
-        with self._lock:
+        with self._lock, ExitStack() as limits:
             sorter, old = self.describing.sorter, self._snapshot
+            if sorter:  # BLAS's threads wait for each other, which takes seconds while the browser has a core
+                limits.enter_context(_serial_libraries())
             with self.store.reading() as connection:
                 is_current = old and old.sorter is sorter
                 is_current = is_current and old and old.decisions.revision == label_changes.read_revision(connection)
