@@ -268,9 +268,9 @@ def test_a_label_shows_at_once_but_as_saved_only_after_the_answer(page, start, f
     assert stored(session) == before | dict(zip(names, [*COLOURS, "new"]))
     # The second and third went in one request, and are still undone one by one.
     press(page, "Control+z", "Control+z", "Control+z")
+    expect(page.locator(CURSOR)).to_have_attribute("title", names[2])
     expect(page.locator(SAVED)).to_have_count(2)
     assert stored(session) == before | dict(zip(names[:2], COLOURS))
-    assert at_cursor(page) == names[2]
 
 
 def test_undo_and_redo_reach_past_new_suggestions_and_changed_classes(page, start, folder):
