@@ -47,10 +47,10 @@ def test_repeated_shots_do_not_flatter(repeated_shots):
     assert len(set(zip(found.groups, groups))) == 20 and "Do not rely" in str(given)
 
 
-def test_grouping_never_swallows_a_class(rng):
+def test_copies_that_fill_a_class_are_not_tested_on_each_other():
     pictures = [np.uint8(thing * gain) for thing in scenes(0, 1)[0] for gain in np.linspace(0.8, 1, 6)]
-    groups = FAST.fit(pictures, np.repeat([0, 1, 2], 6)).groups_.reshape(3, 6)
-    assert all(1 < len(set(row)) < 6 for row in groups)
+    with pytest.raises(InputError, match="nothing can be tested"):
+        evaluate(FAST, pictures, np.repeat([0, 1, 2], 6))
 
 
 class Watched(ImageClassifier):

@@ -211,12 +211,10 @@ def test_features_past_the_budget_are_refused():
         make_kernel("classic")(PICTURES)
 
 
-def test_groups_stop_at_half_a_class_unless_they_are_of_exact_copies():
+def test_cautious_groups_stop_at_half_a_class():
     codes = np.repeat([0, 1], [6, 3])
     chain = [copies.Pair(0.9, i, i + 1) for i in range(8)]
-    assert copies.find_groups(chain, codes).tolist() == [0, 0, 0, 3, 3, 3, 6, 7, 8]
-    exact = [pair._replace(similarity=1.0) for pair in chain]
-    assert copies.find_groups(exact, codes).tolist() == [0, 0, 0, 0, 0, 5, 6, 6, 8]
+    assert copies.find_groups(chain, codes, np.arange(9)).tolist() == [0, 0, 0, 3, 3, 3, 6, 7, 8]
     assert copies.describe_groups(np.array([0, 0, 2, 3, 3, 3])).endswith("repeated shots, in 2 groups")
     assert copies.describe_groups(np.array([0, 0, 2])).startswith("2 pictures") and not copies.describe_groups(
         codes[:1]

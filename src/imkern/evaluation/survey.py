@@ -11,6 +11,8 @@ from imkern.pipeline import copies
 from imkern.pipeline.channels import THUMBNAILS
 from imkern.pipeline.columns import Columns, require_filled, typed
 from imkern.pipeline.extraction import Errors, Extraction, gather, raise_first
+from imkern.pipeline.presets import extractors_for
+from imkern.pipeline.repeats import find_repeats
 from imkern.structures.labels import number_groups
 
 
@@ -52,6 +54,15 @@ class Survey:
     indices: np.ndarray  # of the sample's pictures, among all
     errors: Errors
     note: str  # on the groups, for the user
+    cautious_groups: np.ndarray  # with the pictures joined too that may or may not show one thing
+
+
+def repeats_among(pictures: Sequence[Any]) -> np.ndarray:
+    """For pictures of one class, the first picture of each one's group. An unreadable one is alone."""
+    indices, channels, _ = Extraction(extractors_for([])).fitted(pictures).describe(pictures, skip=True)
+    firsts = np.arange(len(pictures))
+    firsts[indices] = indices[find_repeats(channels, 0 * indices).groups]
+    return firsts
 
 
 def survey(
@@ -78,17 +89,17 @@ def survey(
     pairs = copies.similar_pairs(fingerprints)
     copies.warn_of_conflicts(pairs, fingerprints, labels, names)
 
-    numbers = given_groups[indices]
+    numbers = cautious = given_groups[indices]
     if groups is not None:
         note = f"The {len(set(numbers))} given groups each stay on one side of every split."
     elif not find_groups:
         note = "Repeated shots were not looked for; any would make this estimate too high."
     else:
-        numbers = copies.find_groups(pairs, values.argmax(1))
+        numbers, cautious = find_repeats(fingerprints, values.argmax(1))
         found = copies.describe_groups(numbers)
         note = f"{found}; each group stays on one side of every split." if found else "No repeated shots were found."
 
     # Typed here, so that a column holds numbers in every split or in none.
     cells = {name: typed(cells)[indices] for name, cells in columns.items()}
     sample = Sample([pictures[i] for i in indices], names, THUMBNAILS.of(fingerprints), labels, values, numbers, cells)
-    return Survey(sample, indices, errors, note)
+    return Survey(sample, indices, errors, note, cautious)

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from imkern.io.pictures import as_list
 from imkern.kernels import Kernel
 from imkern.mercer import Sweep, sweep_sigma
-from imkern.pipeline import copies
 from imkern.pipeline.extraction import named_errors, raise_first, skips
 from imkern.pipeline.kernel import fit_reference
 from imkern.pipeline.presets import make_kernel
+from imkern.pipeline.repeats import find_repeats
 from imkern.runtime import require, warn
 from imkern.runtime.fitting import all_or_nothing
 from imkern.runtime.settings import require_memory
@@ -183,7 +183,7 @@ class ImageKernel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         require(sigma, f"{term.name} has no σ to sweep")
         _, codes = encode_classes(as_labels(y, self._n_pictures)[self._readable])
         if groups is None:
-            numbers = copies.find_groups(copies.similar_pairs(self._reference), codes)
+            numbers = find_repeats(self._reference, codes).groups
         else:
             numbers = number_groups(groups, self._n_pictures)[self._readable]
         can_validate = codes.any() and groups_per_class(codes, numbers).min() > 1

@@ -18,6 +18,7 @@ from imkern.pipeline.columns import Columns
 from imkern.pipeline.extraction import Errors, raise_first
 from imkern.pipeline.kernel import PictureKernel, Reference, fit_reference
 from imkern.pipeline.landmarks import choose_reference
+from imkern.pipeline.repeats import find_repeats
 from imkern.pipeline.terms import Term
 from imkern.runtime import warn
 from imkern.structures.channels import Channels, concatenate
@@ -100,8 +101,7 @@ def train(
     _check_what_was_read(data, chosen, reference)
     labelled = np.flatnonzero(targets.labelled[reference.indices])
     if find_groups:
-        pairs = copies.similar_pairs(copies.fingerprints(reference.channels)[labelled])
-        targets = _with_groups(targets, reference.indices[labelled], pairs)
+        targets = _with_groups(targets, reference.indices[labelled], copies.fingerprints(reference.channels)[labelled])
 
     diagnoses = [_diagnose(term, gram) for term, gram in zip(reference.kernel.terms, reference.stack)]
     combination = Combination(reference.stack, diagnoses, reference.kernel.weights, targets.take(reference.indices))
@@ -113,8 +113,8 @@ def train(
     indices, fingerprints = embedded.indices[is_labelled], embedded.fingerprints[is_labelled]
     pairs = copies.similar_pairs(fingerprints)
     copies.warn_of_conflicts(pairs, fingerprints, data.labels[indices], data.names(indices))
-    if find_groups:
-        targets = _with_groups(targets, indices, pairs)
+    if find_groups and len(indices) > len(labelled):
+        targets = _with_groups(targets, indices, fingerprints)
 
     labelled_gram = reference.kernel.blend(reference.stack)[np.ix_(labelled, labelled)]
     threshold = novelty_threshold(labelled_gram, targets.groups[reference.indices[labelled]])
@@ -149,10 +149,10 @@ def _check_what_was_read(data: TrainingSet, chosen: np.ndarray, reference: Refer
         warn(f"no picture could be read of {', '.join(map(repr, sorted(lost)))}, which will never be predicted")
 
 
-def _with_groups(targets: Targets, indices: np.ndarray, pairs: Sequence[copies.Pair]) -> Targets:
-    """``pairs`` are among the pictures at ``indices``."""
+def _with_groups(targets: Targets, indices: np.ndarray, fingerprints: Channels) -> Targets:
+    """``fingerprints`` are of the pictures at ``indices``."""
     groups = targets.groups.copy()
-    groups[indices] = indices[copies.find_groups(pairs, targets.codes[indices])]
+    groups[indices] = indices[find_repeats(fingerprints, targets.codes[indices]).groups]
     return targets._replace(groups=groups)
 
 

@@ -1,4 +1,4 @@
-"""Finding copies and repeated shots. They must stay on one side of a split, or the estimate flatters the model."""
+"""Pictures with one coarse layout: a quick first look for copies, which ``repeats`` takes further."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from imkern.structures.channels import Channels
 
 # Cosines of two pictures' layouts, set by hand on the development pictures.
 # Unrelated pictures of a class score under 0.4 there.
-SAME_SCENE, SAME_PICTURE, EXACT_COPY = 0.6, 0.97, 0.999
+SAME_SCENE, SAME_PICTURE = 0.6, 0.97
 SAME_COLOURS = 0.9  # exp(−χ²) of the histograms, which tells a copy from a like layout in other colours; set by hand
 # These only bound the work and the output.
 CHUNK, MOST_PAIRS_PER_PICTURE, MOST_CHECKED_PAIRS, MOST_NAMED_PAIRS = 1024, 20, 1000, 5
@@ -56,20 +56,19 @@ def similar_pairs(channels: Channels) -> list[Pair]:
     return sorted((Pair(similarity, i, j) for (i, j), similarity in similarities.items()), reverse=True)
 
 
-def find_groups(pairs: Sequence[Pair], codes: np.ndarray) -> np.ndarray:
-    """Each picture's group, named by its first member. ``codes`` are the pictures' class indices.
+def find_groups(pairs: Sequence[Pair], codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """``groups``, joined further along these pairs. Each is named by its first member.
 
     The most alike pictures of a class are joined first. Views of a turning object link up one after another, so a
-    group stops at half of its class. Only copies of one picture may go further, and never to the whole class.
+    group stops growing at half of its class.
     """
-    groups = np.arange(len(codes))
-    group_sizes = np.ones(len(codes), int)
+    groups = groups.copy()
+    group_sizes = np.bincount(groups, minlength=len(groups))
     class_sizes = np.bincount(codes)
-    for similarity, i, j in pairs:
+    for _, i, j in pairs:
         kept, joined = sorted(groups[[i, j]])
-        class_size = class_sizes[codes[i]]
-        largest = class_size - 1 if similarity > EXACT_COPY else class_size // 2
-        if codes[i] == codes[j] and kept != joined and group_sizes[kept] + group_sizes[joined] <= largest:
+        fits = group_sizes[kept] + group_sizes[joined] <= class_sizes[codes[i]] // 2
+        if codes[i] == codes[j] and kept != joined and fits:
             groups[groups == joined] = kept
             group_sizes[kept] += group_sizes[joined]
     return groups
