@@ -131,7 +131,8 @@ def accuracy(arguments: Namespace) -> None:
     print_header("labels to 90% right", "probe, random labels", "probe, chosen labels", "sorter")
     for name, (curves, _) in found.items():
         ways = ([curves[f"{way} {probe}"] for probe in probes()] for way in ("random", "chosen"))
-        print_row(name, *(_labels_to_reach(c, 0.1) for c in (*(min(w, key=np.mean) for w in ways), curves["sorter"])))
+        better = [min(way, key=lambda draws: np.concatenate(draws).mean()) for way in ways]
+        print_row(name, *(_labels_to_reach(draws, 0.1) for draws in (*better, curves["sorter"])))
 
 
 def rare_class(arguments: Namespace) -> None:
@@ -212,9 +213,9 @@ def choose(arguments: Namespace) -> None:
     """Each setting varied alone, on the development sets."""
     pools = development_pools(arguments)
     tried = {
-        "n_neighbours": (3, 5, 10),
-        "spread": (0.5, 0.7, 0.85),
-        "smooth_share": (0.0, 0.25, 0.5, 0.75),
+        "n_neighbours": (4, 8, 16),
+        "spread": (0.6, 0.8, 0.9),
+        "smooth_share": (0.0, 0.3, 0.6, 0.9),
         "penalty": (0.01, 0.05, 0.2),
         "label_noise": (0.03, 0.1, 0.3),
         "doubt_power": (0.0, 0.3, 1.0, 2.0),

@@ -16,6 +16,9 @@ RESULTS = {
     "imkern.models.evaluation": ["Evaluation"],
     "imkern.models.explanation": ["Explanation", "Witness"],
     "imkern.models.index": ["Hits"],
+    "imkern.models.inspection.finding": ["Finding"],
+    "imkern.models.inspection.inspector": ["Inspection"],
+    "imkern.models.sorter": ["Suspect"],
     "imkern.models.oddness": ["Outliers"],
     "imkern.structures.graphs": ["Graph"],
 }

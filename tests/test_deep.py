@@ -13,9 +13,11 @@ from scipy import ndimage
 from skimage import data
 from sklearn.preprocessing import normalize
 
-from imkern import ImageClassifier, ImageIndex, InputError, config, evaluate, load
+from imkern import ImageClassifier, ImageIndex, ImageInspector, InputError, config, evaluate, load
 from imkern.backbones import DEFAULT_BACKBONE, load_backbone, locate
+from imkern.cli.demo_pictures import write_parts
 from imkern.features import DeepRegions
+from imkern.io.inspection_sets import read_inspection_set
 from imkern.kernels import Matching, TreeWalk, check_kernel
 
 pytestmark = pytest.mark.deep
@@ -159,3 +161,11 @@ def test_a_gpu_is_called_by_one_thread_at_a_time(tmp_path, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda picture: backbone.tokens(picture, [1]), PICTURES))
     assert most == [1] * len(PICTURES)
+
+
+def test_the_inspector_finds_both_kinds_of_fault(tmp_path):
+    write_parts(tmp_path)
+    found = read_inspection_set(tmp_path)
+    model = ImageInspector(size=224).fit(found.training)
+    summary = evaluate(model, found.paths, found.labels, refit=False).summary
+    assert model.preset_ == "deep" and summary["missed"]["count"] == 0 and summary["false_rejects"]["count"] <= 1

@@ -174,15 +174,15 @@ def test_a_restart_describes_only_new_pictures(folder, cache_dir, monkeypatch, r
         patch.delattr("imkern.pipeline.extraction.describe")
         assert opened(folder, described=True).state()["classes"] == session.state()["classes"]
     Image.fromarray(scene(rng, "blue")).save(folder / "new.png")
-    assert "new.png" in [one["name"] for one in list_pictures(opened(folder, described=True), "guessed", 9, 3, None)]
+    assert "new.png" in [one["name"] for one in list_pictures(opened(folder, described=True), "guessed", 9, 3, [])]
 
 
 def test_a_spot_check_hides_its_guesses_and_counts_a_skip_as_wrong(folder):
     give(session := opened(folder, described=True), red=[0, 1], green=[4, 5], blue=[8, 9])
     session.start_check()
-    sample = list_pictures(session, "check", 24, None, None)
+    sample = list_pictures(session, "check", 24, None, [])
     assert len(sample) == 6 and {one["guess"] for one in sample} == {None}
-    assert list_pictures(session, "guessed", 24, 1, None) == []
+    assert list_pictures(session, "guessed", 24, 1, []) == []
     answers = [LabelChange(one["id"], 1 + int(one["name"][:2]) // 4) for one in sample[1:]]
     session.change(Change(labels=[*answers, LabelChange(sample[0]["id"], None, skipped=True)]))
     assert session.state()["last_check"]["right"] == 5

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from imkern.models import (
         ImageClassifier,
         ImageIndex,
+        ImageInspector,
         ImageKernel,
         ImageRegressor,
         Sorter,
@@ -26,6 +27,7 @@ __all__ = [
     "Graphs",
     "ImageClassifier",
     "ImageIndex",
+    "ImageInspector",
     "ImageKernel",
     "ImageRegressor",
     "ImkernWarning",

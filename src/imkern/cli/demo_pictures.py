@@ -59,6 +59,36 @@ def demo_scenes(per_class: int, seed: int = 0) -> tuple[list[Image.Image], list[
     return scenes, labels
 
 
+def _demo_part(rng: np.random.Generator, kind: str) -> Image.Image:
+    """A steel plate with four holes and a badge, never quite in the same place or light."""
+    left, top = rng.integers(250, size=2).tolist()
+    grain = np.asarray(_photo("gravel.png").crop((left, top, left + 256, top + 256)))
+    plate = Image.fromarray((155 + grain // 8).astype(np.uint8))
+    pen = ImageDraw.Draw(plate)
+    holes = [(x, y) for x in (50, 206) for y in (50, 206)]
+    if kind == "missing hole":
+        del holes[rng.integers(len(holes))]
+    for centre in holes:
+        pen.circle(centre, 20, (35, 35, 40), (220, 220, 225), 3)
+    plate.paste(_photo("coffee.png").crop(_OBJECTS["coffee"][1]).resize((72, 72)), (92, 92))
+    if kind == "scratch":
+        x, y = rng.integers((80, 20), (150, 60)).tolist()
+        pen.line([(x, y), (x + 14, y + 5), (x + 26, y + 16)], (95, 90, 90), 2)
+    photo = Image.new("RGB", (320, 320), (40, 60, 55))
+    photo.paste(plate, tuple(rng.integers(26, 39, 2).tolist()))
+    photo = photo.rotate(rng.uniform(-3, 3), Image.Resampling.BICUBIC, fillcolor=(40, 60, 55))
+    return _tinted(photo, np.full(3, rng.uniform(0.9, 1.1)))
+
+
+def write_parts(folder: Path) -> None:
+    """An inspection task, in MVTec AD's layout."""
+    rng = np.random.default_rng(0)
+    for place, count in {"train/good": 19, "test/good": 6, "test/scratch": 3, "test/missing hole": 3}.items():
+        (folder / place).mkdir(parents=True, exist_ok=True)
+        for index in range(count):
+            _demo_part(rng, Path(place).name).save(folder / place / f"{index}.png")
+
+
 def write_demo(folder: Path) -> list[Path]:
     """Write class folders under ``photos``, and return the pictures in ``new``, one of each class."""
     for index, (scene, label) in enumerate(zip(*demo_scenes(20))):

@@ -38,7 +38,16 @@ MovedBackbone = Annotated[
     str | None,
     Option("--backbone", metavar="DIR", help="Where the file's backbone is, if it has moved."),
 ]
-Task = Annotated[Literal["classification", "regression"], Option(help="With regression, the labels are numbers.")]
+Task = Annotated[
+    Literal["classification", "regression", "inspection"],
+    Option(help="With regression, the labels are numbers. Inspection learns from pictures of good parts."),
+]
+Good = Annotated[str, Option(metavar="NAME", help="Inspection: what the folder or label of the good parts is called.")]
+FalseRejects = Annotated[
+    float | None, Option(help="Inspection: the share of good parts that may be rejected. By default 0.05.")
+]
+Size = Annotated[int | None, Option(help="Inspection: look at about so many pixels squared. By default 448 or more.")]
+Mask = Annotated[Path | None, Option(metavar="PICTURE", help="Inspection: white where to inspect.")]
 Columns = Annotated[
     list[str] | None, Option("--column", help="Learn from this column of the table too; may be repeated.")
 ]

@@ -50,7 +50,7 @@ def serve(
         # The user's own token is not printed, since a service's output ends up in logs.
         address = address_of(listener, made_token)
 
-        accepted = imkern.ImageClassifier, imkern.ImageRegressor, imkern.ImageIndex
+        accepted = imkern.ImageClassifier, imkern.ImageRegressor, imkern.ImageInspector, imkern.ImageIndex
         loaded = load_as(model, *accepted, wanted="a model or an index", preset=preset, backbone=backbone)
         app = make_app(loaded, access, limits)
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import imkern
+from imkern.cli import inspecting
 from imkern.cli import options as o
 from imkern.cli.output import finish, plain, print_evaluation, relative_to_table, say, settle_preset, write_rows
 from imkern.cli.standard_input import arriving_paths
@@ -21,6 +22,17 @@ def _estimator(task: str, preset: str, **settings: Any) -> Any:
     return cls(preset, **settings, unreadable="skip")
 
 
+def _inspector(task: str, preset: str, backbone: str | None, others: dict[str, Any], **settings: Any) -> Any:
+    """None for another task. ``others`` are the options that inspection does not take."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    for name, value in (others if task == "inspection" else given).items():
+        require(value is None, f"--{name.replace('_', '-')} does not go with --task {task}")
+    if task != "inspection":
+        return None
+    given.pop("defects", None)
+    return imkern.ImageInspector(settle_preset(preset, None, backbone), backbone=backbone, unreadable="skip", **given)
+
+
 def load_as(path: Path, *accepted: type, wanted: str, preset: str = "auto", backbone: str | None = None) -> Any:
     loaded: Any = imkern.load(path, backbone=backbone)
     require(isinstance(loaded, accepted), f"{path} holds an {type(loaded).__name__}, but this command needs {wanted}")
@@ -29,7 +41,7 @@ def load_as(path: Path, *accepted: type, wanted: str, preset: str = "auto", back
 
 
 def _load_model(path: Path, preset: str, backbone: str | None) -> Any:
-    accepted = imkern.ImageClassifier, imkern.ImageRegressor
+    accepted = imkern.ImageClassifier, imkern.ImageRegressor, imkern.ImageInspector
     return load_as(path, *accepted, wanted="a model from `imkern train`", preset=preset, backbone=backbone)
 
 
@@ -57,11 +69,21 @@ def train(
     backbone: o.Backbone = None,
     auto_groups: o.FindGroups = True,
     landmarks: o.Landmarks = None,
+    defects: Annotated[Path | None, Option(metavar="DIR", help="Inspection: learn from these defects too.")] = None,
+    false_rejects: o.FalseRejects = None,
+    size: o.Size = None,
+    mask: o.Mask = None,
+    good: o.Good = "good",
 ) -> None:
-    """Train a model on labelled pictures, and save it."""
+    """Train a model on labelled pictures, or an inspector on good ones, and save it."""
     from imkern.io import find_pictures, read_dataset
     from imkern.pipeline.copies import describe_groups
 
+    others = {"kernel": kernels, "unlabelled": unlabelled, "column": columns, "landmarks": landmarks}
+    own = {"defects": defects, "false_rejects": false_rejects, "size": size, "mask": mask}
+    if inspector := _inspector(task, preset, backbone, others, **own):
+        inspecting.train(inspector, data, good, defects, output)
+        return
     require(not unlabelled or task == "classification", "--unlabelled works for classification only")
     found = read_dataset(data, numeric=task == "regression", columns=columns or ())
     extra = {}
@@ -95,17 +117,24 @@ def predict(
         Path | None, Option(metavar="DIR", help="Also copy the pictures into class folders, the doubtful ones apart.")
     ] = None,
     link: Annotated[bool, Option("--link", help="With --sort-into, make links in place of copies.")] = False,
+    maps: Annotated[Path | None, Option(metavar="DIR", help="Inspection: also write heat maps, on one scale.")] = None,
 ) -> None:
     """Predict the label of each picture, and mark those that need a second look."""
     from imkern.io.sorted_folders import DOUBTFUL, SortedFolders
+    from imkern.models.inspection.inspector import Inspection
+    from imkern.models.inspection.trained import DEFECT, GOOD
     from imkern.models.supervised import Prediction
 
     require(sort_into or not link, "--link is for --sort-into")
     loaded = _load_model(model, preset, backbone)
+    inspects = isinstance(loaded, imkern.ImageInspector)
+    require(inspects or not maps, f"--maps is for an inspector, but {model} holds an {type(loaded).__name__}")
+    extras = {"on_map": inspecting.map_writer(maps, pictures)} if maps else {}
     folders = None
     if sort_into:
-        require(hasattr(loaded, "classes_"), f"--sort-into needs classes, but {model} predicts numbers")
-        folders = SortedFolders(sort_into, loaded.classes_.tolist(), link=link, sources=pictures)
+        require(not isinstance(loaded, imkern.ImageRegressor), f"--sort-into needs classes, but {model} gives numbers")
+        classes = [GOOD, DEFECT] if inspects else loaded.classes_.tolist()
+        folders = SortedFolders(sort_into, classes, link=link, sources=pictures)
     if pictures == [Path("-")] and not loaded.columns_:
         requests: Iterable[tuple[list[str], Any]] = ((paths, None) for paths in arriving_paths())
     else:
@@ -114,14 +143,14 @@ def predict(
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for paths, columns in requests:
-            for prediction in loaded.review(paths, columns=columns):
+            for prediction in loaded.review(paths, **extras, **({"columns": columns} if columns else {})):
                 if prediction.error:
                     errors[prediction.path] = prediction.error
                 elif folders:
                     folders.add(prediction.path, prediction.label, doubtful=prediction.needs_review)
                 yield astuple(prediction)
 
-    write_rows(output, [field.name for field in fields(Prediction)], rows())
+    write_rows(output, [field.name for field in fields(Inspection if inspects else Prediction)], rows())
     if folders:
         say(f"Sorted {folders.n_placed} pictures into {sort_into}. Those that need a second look are in {DOUBTFUL}.")
     finish(errors)
@@ -146,31 +175,66 @@ def evaluate(
     export_groups: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the groups, to correct them.")] = None,
     probe: Annotated[bool, Option(help="Compare with a linear probe, if a backbone is at hand.")] = True,
     landmarks: o.Landmarks = None,
+    model: Annotated[Path | None, Option(help="Test this trained model, in place of training anew.")] = None,
+    false_rejects: o.FalseRejects = None,
+    size: o.Size = None,
+    mask: o.Mask = None,
+    good: o.Good = "good",
 ) -> None:
     """Estimate how well a model would do, beside simple baselines."""
     from imkern.io import read_dataset
-    from imkern.pipeline.copies import describe_groups
+    from imkern.io.inspection_sets import is_mvtec
 
-    found = read_dataset(data, numeric=task == "regression", columns=columns or ())
-    model = _estimator(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
-    settings: dict[str, Any] = {"shots": shots, "repeats": repeats, "seed": seed, "probe": probe}
-    outcome = imkern.evaluate(model, found.paths, found.labels, found.groups, columns=found.columns or None, **settings)
+    others = {"kernel": kernels, "column": columns, "landmarks": landmarks, "export_groups": export_groups}
+    own = {"false_rejects": false_rejects, "size": size, "mask": mask}
+    if model:
+        for name, value in (others | own | {"shots": shots, "repeats": repeats}).items():
+            require(value is None, f"--{name.replace('_', '-')} is for training anew, and does not go with --model")
+        estimator = _load_model(model, preset, backbone).set_params(unreadable="skip")
+    else:
+        task = "inspection" if is_mvtec(data, good) else task
+        estimator = _inspector(task, preset, backbone, others | {"repeats": repeats}, **own)
+
+    if isinstance(estimator, imkern.ImageInspector):
+        outcome = inspecting.evaluate(estimator, data, good, is_trained=bool(model), shots=shots, seed=seed)
+        show = inspecting.print_evaluation
+    else:
+        found = read_dataset(data, numeric=task == "regression", columns=columns or ())
+        own_settings = {"kernels": kernels, "backbone": backbone, "find_groups": auto_groups, "n_landmarks": landmarks}
+        estimator = estimator or _estimator(task, preset, **own_settings)
+        settings: dict[str, Any] = {
+            "shots": shots,
+            "repeats": repeats,
+            "seed": seed,
+            "probe": probe,
+            "refit": not model,
+        }
+        outcome = imkern.evaluate(
+            estimator, found.paths, found.labels, found.groups, columns=found.columns or None, **settings
+        )
+        _tell_of_groups(found, outcome.groups, export_groups)
+        show = print_evaluation
     if as_json:
         print(json.dumps(outcome.summary, indent=2))
     else:
-        print_evaluation(outcome.summary)
-    if found.groups is None and (note := describe_groups(outcome.groups[outcome.groups >= 0])):
-        say(f"{note}. --export-groups writes them as a table to correct, and --no-auto-groups switches this off.")
-    if export_groups:
-        paths = [relative_to_table(path, export_groups) for path in found.paths]
-        groups = ["" if group < 0 else f"g{group}" for group in outcome.groups]
-        rows = zip(paths, found.labels.tolist(), groups, *(values.tolist() for values in found.columns.values()))
-        write_rows(export_groups, ["path", "label", "group", *found.columns], rows)
+        show(outcome.summary)
     if report:
         from imkern.report import write_report
 
         write_report(outcome, report)
     finish(outcome.summary["skipped"])
+
+
+def _tell_of_groups(found: Any, numbers: Any, table: Path | None) -> None:
+    from imkern.pipeline.copies import describe_groups
+
+    if found.groups is None and (note := describe_groups(numbers[numbers >= 0])):
+        say(f"{note}. --export-groups writes them as a table to correct, and --no-auto-groups switches this off.")
+    if table:
+        paths = [relative_to_table(path, table) for path in found.paths]
+        groups = ["" if group < 0 else f"g{group}" for group in numbers]
+        rows = zip(paths, found.labels.tolist(), groups, *(values.tolist() for values in found.columns.values()))
+        write_rows(table, ["path", "label", "group", *found.columns], rows)
 
 
 @o.computing
@@ -192,6 +256,11 @@ def explain(
     require(len(paths) == 1, f"{picture} holds {len(paths)} pictures; explain takes one")
     require(label is None or hasattr(loaded, "classes_"), "--label is for classifiers")
     chosen = [] if label is None else [{str(known): known for known in loaded.classes_.tolist()}.get(label, label)]
+    if isinstance(loaded, imkern.ImageInspector):
+        finding = loaded.explain(paths[0])
+        save_figure(plot_explanation(finding), output)
+        print(f"{finding.label}: the score is {finding.score:.2f}, and the threshold {finding.threshold:.2f}.")
+        return
     why = loaded.explain(paths[0], *chosen, columns=columns and {name: values[0] for name, values in columns.items()})
     save_figure(plot_explanation(why), output)
     shares = f"{why.heat.sum():.3f} from parts, {why.whole_picture:.3f} from the whole picture, {why.bias:.3f} bias"

@@ -8,10 +8,12 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import imkern
+from imkern.cli import inspecting
 from imkern.cli import options as o
 from imkern.cli.output import plain, print_evaluation, say, settle_preset
 
 SHOTS = 8  # of the 20 pictures per class, so that most are left to test on
+PART_SIZE = 224  # enough for these faults, and five times as quick as the default
 
 
 @o.computing
@@ -21,11 +23,11 @@ def demo(
     ] = None,
     preset: o.Preset = "auto",
 ) -> None:
-    """Make a small task, train, evaluate and explain."""
+    """Make two small tasks, train, evaluate and explain."""
     import os
     import tempfile
 
-    from imkern.cli.demo_pictures import write_demo
+    from imkern.cli.demo_pictures import write_demo, write_parts
     from imkern.io import read_dataset
     from imkern.report import plot_explanation, write_report
     from imkern.report.figures import save_figure
@@ -41,7 +43,14 @@ def demo(
     print_evaluation(outcome.summary)
     write_report(outcome, folder / "report.html")
     save_figure(plot_explanation(model.explain(new[2])), folder / "explanation.png")
-    print(plain(f"Open {folder / 'report.html'} and {folder / 'explanation.png'}."))
+
+    write_parts(folder / "parts")
+    say(f"Made {folder / 'parts'}: good plates to learn from, and some with a scratch or a missing hole.")
+    inspector = imkern.ImageInspector(preset, size=PART_SIZE)
+    print(f"\n{inspecting.evaluate(inspector, folder / 'parts', 'good', is_trained=False, shots=None, seed=0)}\n")
+    inspector.save(folder / "inspector.imkern")
+    save_figure(plot_explanation(inspector.explain(folder / "parts/test/scratch/0.png")), folder / "defect.png")
+    print(plain(f"Open {folder / 'report.html'}, {folder / 'explanation.png'} and {folder / 'defect.png'}."))
     print(plain(f"To try sorting them in the browser: imkern label {shlex.quote(str(folder / 'photos'))}"))
 
 

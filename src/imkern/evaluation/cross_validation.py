@@ -10,13 +10,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 from imkern.evaluation import details, metrics
 from imkern.evaluation.baselines import predict_baselines, probe_extraction
+from imkern.evaluation.inspection import evaluate_inspector
 from imkern.evaluation.mistakes import Mistake, find_mistakes, worst_mistake_per_picture
 from imkern.evaluation.splits import Split, few_shots, folds
 from imkern.evaluation.survey import Sample, survey
 from imkern.evaluation.trial import fit_and_test
 from imkern.evaluation.verdict import verdict
 from imkern.features.describing import remembering_features
-from imkern.models import ImageClassifier, ImageRegressor
+from imkern.models import ImageClassifier, ImageInspector, ImageRegressor
 from imkern.pipeline.columns import pictures_and_columns
 from imkern.pipeline.extraction import Extraction, named_errors, skips
 from imkern.pipeline.presets import extractors_for, make_kernel, resolve
@@ -44,7 +45,7 @@ class Evaluation:
 
     summary: dict[str, Any]
     groups: np.ndarray = field(repr=False)
-    _mistakes: list[Mistake] = field(repr=False)  # the worst first, each picture once
+    _mistakes: list[Any] = field(repr=False)  # the worst first, each picture once
 
     def __str__(self) -> str:
         return str(self.summary["verdict"])
@@ -71,6 +72,9 @@ def evaluate(
     repeats: int | None = None,
     seed: int = 0,
     probe: bool = True,
+    refit: bool = True,
+    good: Any = "good",
+    masks: Any = None,
 ) -> Evaluation:
     """Test a model by five-fold cross-validation, or by draws of a few pictures per class.
 
@@ -79,8 +83,8 @@ def evaluate(
 
     Parameters
     ----------
-    model : classifier or regressor
-        An ``ImageClassifier`` or ``ImageRegressor``, or any scikit-learn estimator on pictures, such as a ``Pipeline``.
+    model : classifier, regressor or inspector
+        One of imkern's, or any scikit-learn estimator on pictures, such as a ``Pipeline``.
     pictures : sequence of n paths, arrays or PIL images, or a table
         As for :meth:`ImageClassifier.fit`.
     y : array-like of shape (n,)
@@ -98,6 +102,14 @@ def evaluate(
     probe : bool, default=True
         Whether to test the linear probe, if the model has a backbone or the default one has been downloaded.
 
+    refit : bool, default=True
+        With False, test the fitted model as it is, on all the pictures.
+    good : object, default="good"
+        For an inspector: the label of the good pictures. Each other label is a kind of defect. It is fitted on half
+        of the good pictures, or on ``shots`` of them.
+    masks : sequence of n pictures or None, default=None
+        For an inspector: white where each picture's defect is.
+
     Returns
     -------
     evaluation : Evaluation
@@ -108,11 +120,20 @@ def evaluate(
     Wilson (1927). Probable inference, the law of succession, and statistical inference. JASA 22.
     """
     is_model = isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model))
-    require(is_model, f"evaluate takes a classifier or a regressor, not {model!r}")
+    is_inspector = isinstance(model, ImageInspector)
+    require(is_model or is_inspector, f"evaluate takes a classifier or a regressor, or an inspector, not {model!r}")
     pictures, columns = pictures_and_columns(pictures, columns)
     require(not columns or has_fit_parameter(model, "columns"), f"{type(model).__name__} takes no extra columns")
+    require(refit or not (shots or repeats), "shots and repeats are for training anew, not for testing a trained model")
     if shots is not None:
         require_count("shots", shots)
+    if is_inspector:
+        require(repeats in (None, 1), "an inspector is tested on one split; for another, change the seed")
+        summary, numbers, cases = evaluate_inspector(
+            model, pictures, y, groups, good=good, masks=masks, refit=refit, shots=shots, seed=seed
+        )
+        return Evaluation(summary=summary, groups=numbers, _mistakes=cases)
+    require(refit, "only an inspector can be tested as it is")
     if repeats is None:
         repeats = N_DRAWS if shots else 1
     require_count("repeats", repeats)

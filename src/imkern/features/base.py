@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from imkern.features.describing import describe
-from imkern.io.pictures import as_list, name_of, shrink, white_levels
+from imkern.io.pictures import WORKING_SIZE, as_list, name_of, shrink, white_levels
 from imkern.runtime import InputError, require
 from imkern.runtime.fitting import all_or_nothing
 from imkern.structures.channels import join, unpack
@@ -19,6 +19,8 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
 
     Fitting is optional. All that it learns is the full scale of pictures with more than 8 bits.
     """
+
+    _working_size = WORKING_SIZE  # the most pixels a side that it looks at
 
     def fit(self, pictures: Any, y: Any = None) -> Self:
         """Learn the full scale of pictures with more than 8 bits.

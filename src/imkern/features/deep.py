@@ -62,7 +62,7 @@ class Pretrained(Extractor):
     follow_flags = True
     _engine: str
 
-    def relocated(self, backbone: PathLike) -> Self:
+    def _relocated(self, backbone: PathLike) -> Self:
         """The same extractor, with the same weights from another place."""
         name = backbone_name(backbone)
         weights = locate(name)

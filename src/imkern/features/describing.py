@@ -111,7 +111,7 @@ def _failure(reason: str) -> Arrays:
 
 def _describe_one(extractors: Mapping[str, Any], white: WhiteLevels, source: Source) -> Arrays:
     try:
-        pixels, note = to_pixels(source, white)
+        pixels, note = to_pixels(source, white, max(one._working_size for one in extractors.values()))
     except InputError as error:
         return _failure(str(error))
     channels = Channels({name: extractor._describe(pixels) for name, extractor in extractors.items()})

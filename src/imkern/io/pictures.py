@@ -13,7 +13,7 @@ from PIL import Image, ImageCms
 from imkern.io import decoding
 from imkern.runtime import InputError, require, warn
 
-WORKING_SIZE = 512  # no feature looks at more pixels than this along a side
+WORKING_SIZE = 512  # only an inspector looks at more pixels than this along a side
 
 # The sample value that stands for white, for "integer" and for "float" pictures of more than 8 bits.
 WhiteLevels = dict[str, float]
@@ -60,8 +60,13 @@ def read_picture(picture: Any) -> np.ndarray:
     --------
     find_pictures : List the pictures in a folder.
     """
+    return read_pixels(picture, WORKING_SIZE)
+
+
+def read_pixels(picture: Any, size: int) -> np.ndarray:
+    """The same, at most ``size`` a side."""
     try:
-        pixels, note = to_pixels(fetch(picture), {})
+        pixels, note = to_pixels(fetch(picture), {}, size)
     except InputError as error:
         raise InputError(f"{name_of(picture, 0)}: {error}") from None
     if note:

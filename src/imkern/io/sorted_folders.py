@@ -29,6 +29,12 @@ def harmless(name: str) -> str:
     return f"_{name}" if not name or _DEVICE.match(name) else name
 
 
+def require_outside(folder: Path, sources: Iterable[Path]) -> None:
+    for source in sources:
+        is_inside = folder.resolve().is_relative_to(source.resolve())
+        require(not is_inside, f"cannot write into {folder}: it lies in {source}, whose pictures it would double")
+
+
 class SortedFolders:
     """``root/CLASS``, and ``root/_needs_review/CLASS`` for the doubtful pictures."""
 
@@ -38,9 +44,7 @@ class SortedFolders:
         """``sources`` are the places that the pictures come from."""
         self.root = Path(root)
         self.link = link
-        for source in sources:
-            is_inside = self.root.resolve().is_relative_to(source.resolve())
-            require(not is_inside, f"cannot sort into {root}: it lies in {source}, whose pictures it would double")
+        require_outside(self.root, sources)
         existing = next(folder for folder in (self.root, *self.root.absolute().parents) if os.path.lexists(folder))
         require(existing.is_dir(), f"cannot sort into {root}: {existing} is no folder")
         require(os.access(existing, os.W_OK), f"cannot sort into {root}: no permission")
@@ -56,7 +60,7 @@ class SortedFolders:
         source = Path(picture)
         folder = (self.root / DOUBTFUL if doubtful else self.root) / self._folders[str(label)]
         folder.mkdir(parents=True, exist_ok=True)
-        for stem in _numbered(harmless(source.stem)):
+        for stem in numbered(harmless(source.stem)):
             target = folder / f"{stem}{_UNSAFE.sub('_', source.suffix)}"
             if self._placed.get(target, source) == source and self._put(source, target):
                 self._placed[target] = source
@@ -87,7 +91,7 @@ def _copy_to_new_file(source: Path, target: Path) -> None:
         shutil.copystat(source, target)
 
 
-def _numbered(name: str) -> Iterator[str]:
+def numbered(name: str) -> Iterator[str]:
     yield name
     yield from (f"{name} ({number})" for number in count(2))
 
@@ -101,6 +105,6 @@ def _folder_names(classes: list[str]) -> dict[str, str]:
     taken = {DOUBTFUL}
     names = {}
     for label in sorted(classes, key=lambda label: (harmless(label) != label, label)):
-        names[label] = next(name for name in _numbered(harmless(label)) if folded(name) not in taken)
+        names[label] = next(name for name in numbered(harmless(label)) if folded(name) not in taken)
         taken.add(folded(names[label]))
     return names

@@ -18,9 +18,9 @@ from imkern.learn.targets import Targets
 class Settings(NamedTuple):
     """``benchmarks/sorter.py choose`` picks them, on other sets than those that it reports."""
 
-    n_neighbours: int = 5
-    spread: float = 0.7  # α of the diffusion: the share that an item takes from its neighbours
-    smooth_share: float = 0.5  # of the kernel's variance that comes from the diffused coordinates
+    n_neighbours: int = 8
+    spread: float = 0.8  # α of the diffusion: the share that an item takes from its neighbours
+    smooth_share: float = 0.6  # of the kernel's variance that comes from the diffused coordinates
     penalty: float = 0.05  # the ridge, for a kernel of unit variance
     label_noise: float = 0.1  # the same when choosing what to label
     doubt_power: float = 0.3  # flattens the margins, which are rough when labels are few
@@ -57,9 +57,10 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 
 
 def _diffuse(values: np.ndarray, neighbours: np.ndarray, spread: float) -> np.ndarray:
-    """(I − α D^-½ W D^-½)⁻¹ values, where an edge of W weighs double if both of its ends chose it."""
+    """(I − α D^-½ W D^-½)⁻¹ values, where each item gives its r-th neighbour an edge of weight 1 / r."""
     n, k = neighbours.shape
-    chosen = sparse.csr_array((np.ones(n * k, np.float32), neighbours.ravel(), np.arange(0, n * k + 1, k)), (n, n))
+    weights = np.tile(1 / np.arange(1, k + 1, dtype=np.float32), n)
+    chosen = sparse.csr_array((weights, neighbours.ravel(), np.arange(0, n * k + 1, k)), (n, n))
     edges = chosen + chosen.T
     scaling = sparse.diags_array(edges.sum(1) ** -0.5)
     step = (spread * scaling @ edges @ scaling).tocsr()

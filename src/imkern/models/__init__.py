@@ -7,6 +7,7 @@ from imkern.models.classifier import ImageClassifier
 from imkern.models.clusters import cluster
 from imkern.models.image_kernel import ImageKernel
 from imkern.models.index import ImageIndex
+from imkern.models.inspection.inspector import ImageInspector
 from imkern.models.layout import lay_out
 from imkern.models.outlier_detection import outliers
 from imkern.models.regressor import ImageRegressor
@@ -16,6 +17,7 @@ from imkern.models.storage import load
 __all__ = [
     "ImageClassifier",
     "ImageIndex",
+    "ImageInspector",
     "ImageKernel",
     "ImageRegressor",
     "Sorter",

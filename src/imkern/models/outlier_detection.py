@@ -1,12 +1,17 @@
 """Outliers: how far a picture, and each of its regions, is from the pictures most like it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 
+from imkern.features.adjacency import MAP_SIDE
 from imkern.io.pictures import as_list
 from imkern.models.explanation import footprints
+from imkern.models.inspection.inspector import ImageInspector
 from imkern.pipeline.extraction import named_errors
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.presets import make_kernel
@@ -15,9 +20,7 @@ from imkern.pipeline.terms import NEGLIGIBLE, Term
 from imkern.runtime import require
 from imkern.structures.channels import Channels
 
-# These were chosen on the development halves of the Corel and magnetic tile sets.
-NORMAL_NEIGHBOURS, MOST_NEIGHBOURS = 3, 20
-WORST_REGION_WEIGHT = 0.5
+MOST_NEIGHBOURS = 20  # chosen on the development half of Corel-1K
 # Among the pictures themselves, a quarter are neighbours, so that a few odd ones cannot vouch for each other.
 NEIGHBOUR_SHARE = 0.25
 
@@ -36,9 +39,7 @@ class Outliers:
 
     scores: np.ndarray
     errors: dict[str, str]
-    _pictures: list[Any] = field(repr=False)
-    _usual: Similarities = field(repr=False)
-    _neighbours: np.ndarray = field(repr=False)
+    _map: Callable[[int], np.ndarray] = field(repr=False)
 
     def unmatched(self, index: int) -> np.ndarray:
         """Map how far each part of one picture is from every part of the pictures most like it.
@@ -53,15 +54,22 @@ class Outliers:
         heat : ndarray of shape (64, 64)
             A grid stretched over the picture, for :func:`imkern.report.plot_heat`.
         """
-        kernel = self._usual.kernel
-        query = kernel.extraction.describe([self._pictures[index]]).channels
-        neighbours = self._usual.reference.channels[self._neighbours[index]]
-        maps = []
-        for term in _region_terms(kernel):
-            masks = footprints(term.channel.of(query))
-            masks /= masks.max((1, 2), keepdims=True)
-            maps.append(np.tensordot(_nearest_distances(term, query, neighbours), masks, 1))
-        return np.mean(maps, axis=0)
+        return self._map(index)
+
+
+def _unmatched(usual: Similarities, neighbours: np.ndarray, index: int) -> np.ndarray:
+    query = usual.kernel.extraction.describe([usual.pictures[index]]).channels
+    others = usual.reference.channels[neighbours[index]]
+    maps = []
+    for term in _region_terms(usual.kernel):
+        masks = footprints(term.channel.of(query))
+        masks /= masks.max((1, 2), keepdims=True)
+        maps.append(np.tensordot(_nearest_distances(term, query, others), masks, 1))
+    return np.mean(maps, axis=0)
+
+
+def _anomaly_map(inspector: ImageInspector, pictures: list[Any], index: int) -> np.ndarray:
+    return cv2.resize(inspector.anomaly_map(pictures[index]), (MAP_SIDE, MAP_SIDE), interpolation=cv2.INTER_AREA)
 
 
 def _region_terms(kernel: PictureKernel) -> list[Term]:
@@ -76,16 +84,16 @@ def _nearest_distances(term: Term, query: Channels, others: Channels) -> np.ndar
 
 
 def outliers(pictures: Any, normal: Any = None, *, preset: str = "auto", backbone: str | None = None) -> Outliers:
-    """Score each picture by its distance from the nearest normal pictures, or else from the nearest of the others.
+    """Score each picture by its distance from the nearest of the others, or from normal pictures.
 
-    The score is the mean squared distance in the kernel's space, in units of that between two typical pictures.
+    The first is the mean squared distance in the kernel's space, in units of that between two typical pictures.
 
     Parameters
     ----------
     pictures : sequence of n paths, arrays or PIL images
         One that cannot be read keeps its place in the result, and is named in its ``errors``.
     normal : sequence of pictures, default=None
-        What is usual. Against these, the region with the worst match adds to the score, so that a small defect counts.
+        What is usual. With these, the score is that of an :class:`ImageInspector`, so that a small defect counts.
     preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
         The features and kernels. ``"auto"`` is deep, but classic where the weights cannot be had.
     backbone : str or path, default=None
@@ -101,29 +109,32 @@ def outliers(pictures: Any, normal: Any = None, *, preset: str = "auto", backbon
     Angiulli and Pizzuti (2002). Fast outlier detection in high dimensional spaces. PKDD.
     """
     pictures = as_list(pictures)
-    among_themselves = normal is None
-    usual = Similarities(make_kernel(preset, backbone=backbone), pictures if among_themselves else as_list(normal))
+    if normal is not None:
+        return _against_normal(pictures, normal, preset, backbone)
+    usual = Similarities(make_kernel(preset, backbone=backbone), pictures)
     reference = usual.reference
-    n_usual = len(reference.indices)
-    require(n_usual >= 2 + among_themselves, "there are too few readable pictures to tell what is usual")
-    n_neighbours = int(np.clip(n_usual * NEIGHBOUR_SHARE if among_themselves else n_usual, 1, MOST_NEIGHBOURS))
-    n_averaged = n_neighbours if among_themselves else NORMAL_NEIGHBOURS
-    finest = _region_terms(usual.kernel)[-1]
+    require(len(reference.indices) >= 3, "there are too few readable pictures to tell what is usual")
+    n_neighbours = int(np.clip(len(reference.indices) * NEIGHBOUR_SHARE, 1, MOST_NEIGHBOURS))
     between_pictures = max(1 - usual.gram.mean(), NEGLIGIBLE)
-    between_regions = finest.typical_distance(reference.channels)
 
     scores = np.full(len(pictures), np.nan)
     neighbours = np.zeros((len(pictures), n_neighbours), int)
-    errors = named_errors(usual.pictures, reference.errors)
-    for batch, rows in usual.own_rows() if among_themselves else usual.rows(pictures):
+    errors: dict[str, str] = {}
+    for batch, rows in usual.own_rows():
         errors |= named_errors(pictures, batch.errors)
-        if among_themselves:
-            rows = np.where(batch.indices[:, None] == reference.indices, -np.inf, rows)
-        for position, (index, row) in enumerate(zip(batch.indices, rows)):
-            nearest = np.argsort(-row, kind="stable")[:n_neighbours]
-            neighbours[index] = nearest
-            scores[index] = max(1 - row[nearest[:n_averaged]].mean(), 0) / between_pictures
-            if not among_themselves:
-                worst = _nearest_distances(finest, batch.channels[position], reference.channels[nearest]).max()
-                scores[index] += WORST_REGION_WEIGHT * worst / between_regions
-    return Outliers(scores=scores, errors=errors, _pictures=pictures, _usual=usual, _neighbours=neighbours)
+        rows = np.where(batch.indices[:, None] == reference.indices, -np.inf, rows)
+        for index, row in zip(batch.indices, rows):
+            neighbours[index] = np.argsort(-row, kind="stable")[:n_neighbours]
+            scores[index] = max(1 - row[neighbours[index]].mean(), 0) / between_pictures
+    return Outliers(scores=scores, errors=errors, _map=partial(_unmatched, usual, neighbours))
+
+
+def _against_normal(pictures: list[Any], normal: Any, preset: str, backbone: str | None) -> Outliers:
+    normal = as_list(normal)
+    # No threshold is used, so nothing need be promised of it.
+    inspector = ImageInspector(preset, false_rejects=0.5, backbone=backbone, unreadable="skip")
+    inspector.fit(normal, groups=range(len(normal)))
+    said = list(inspector.review(pictures))
+    errors = inspector.skipped_ | {one.path: one.error for one in said if one.error}
+    scores = np.array([one.score for one in said], float)
+    return Outliers(scores=scores, errors=errors, _map=partial(_anomaly_map, inspector, pictures))

@@ -7,7 +7,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from imkern.evaluation import Evaluation
+from imkern.evaluation.inspection import Case
 from imkern.evaluation.mistakes import Mistake
+from imkern.models.inspection.trained import DEFECT, GOOD
 from imkern.models.layout import Layout
 from imkern.report.figures import rendered
 from imkern.report.pictures import plot_explanation
@@ -40,10 +42,21 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
     plot_explanation : Draws each mistake.
     """
     summary, mistakes = evaluation.summary, evaluation._mistakes
+    if "auroc" in summary:
+        _write(path, "inspection.html", s=summary, sections=_inspection_sections(mistakes))
+        return
     thumbnails = {mistake.name: mistake.thumbnail for mistake in mistakes}
     suspects = [(entry, thumbnails[entry["path"]]) for entry in summary.get("suspect_labels", [])[:N_SUSPECTS]]
     drawn = [(mistake, _drawn(mistake)) for mistake in mistakes[:N_MISTAKES]]
     _write(path, "report.html", s=summary, classify="accuracy" in summary, suspects=suspects, mistakes=drawn)
+
+
+def _inspection_sections(cases: list[Case]) -> dict[str, list[tuple[Case, bytes]]]:
+    def drawn(label: str) -> list[tuple[Case, bytes]]:
+        worst = [case for case in cases if case.said.label == label][:N_MISTAKES]
+        return [(case, rendered(plot_explanation(case.model.explain(case.picture)), "jpeg")) for case in worst]
+
+    return {"The worst misses": drawn(GOOD), "The worst false rejects": drawn(DEFECT)}
 
 
 def _drawn(mistake: Mistake) -> bytes:

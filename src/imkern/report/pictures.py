@@ -15,7 +15,9 @@ from imkern.features.base import shrunk
 from imkern.features.watershed import boundary_pixels, segment
 from imkern.io import read_picture
 from imkern.models.explanation import Explanation
+from imkern.models.inspection.finding import Finding
 from imkern.report.figures import axes_or_new, literal, new_figure
+from imkern.report.inspection import plot_finding
 from imkern.runtime import require
 from imkern.structures import FeatureSets, Graphs
 
@@ -169,13 +171,14 @@ def plot_heat(picture: Any, heat: np.ndarray, *, ax: Axes | None = None) -> Axes
     return ax
 
 
-def plot_explanation(explanation: Explanation) -> Figure:
+def plot_explanation(explanation: Explanation | Finding) -> Figure:
     """Draw the heat map, the picture, and the training pictures that decided it, with their matched parts linked.
 
     Parameters
     ----------
-    explanation : Explanation
-        What a model's ``explain`` returned. At most three of its witnesses are drawn.
+    explanation : Explanation or Finding
+        What a model's ``explain`` returned. At most three of its witnesses are drawn. For an inspector, the
+        oddest place is drawn beside the nearest good one.
 
     Returns
     -------
@@ -186,6 +189,8 @@ def plot_explanation(explanation: Explanation) -> Figure:
     --------
     plot_heat : Draw the heat map alone.
     """
+    if isinstance(explanation, Finding):
+        return plot_finding(explanation)
     e, label = explanation, explanation.label
     figure = new_figure(9, 4.6)
     grid = figure.add_gridspec(max(len(e.witnesses), 1), 3, width_ratios=(1, 1, 0.5))

@@ -58,7 +58,7 @@ def load(path: PathLike, *, backbone: PathLike | None = None) -> Any:
 
     Returns
     -------
-    estimator : ImageClassifier, ImageRegressor or ImageIndex
+    estimator : ImageClassifier, ImageRegressor, ImageInspector or ImageIndex
         Fitted.
 
     See Also
@@ -76,6 +76,6 @@ def load(path: PathLike, *, backbone: PathLike | None = None) -> Any:
     estimator = read_archive(path, build)
     if backbone is not None:
         require(TOKENS in estimator._extractors, f"{path} uses no backbone")
-        estimator._extractors[TOKENS] = estimator._extractors[TOKENS].relocated(backbone)
+        estimator._extractors[TOKENS] = estimator._extractors[TOKENS]._relocated(backbone)
         estimator.set_params(backbone=os.fspath(backbone))
     return estimator

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from imkern.models.inspection.looks import Look
+from imkern.models.inspection.trained import TrainedInspector
 from imkern.models.retrieval import IndexedPictures
 from imkern.models.training import TrainedModel
 from imkern.pipeline.channels import THUMBNAILS, extra_column
@@ -33,6 +35,18 @@ def check_index(indexed: IndexedPictures, paths: list[str]) -> None:
     n = len(indexed.channels)
     require(indexed.means.shape == (n,) and len(paths) == len(indexed.digests) == n, _MISFIT)
     require(indexed.means.dtype.kind == "f" and abs(indexed.centre) <= 2, _OUT_OF_RANGE)
+
+
+def check_inspector(model: TrainedInspector) -> None:
+    """By judging a blank picture, which uses every array."""
+    model.looker.extractor._check_settings()
+    mask = model.looker.extractor.mask
+    require(mask is None or (mask.ndim == 2 and mask.dtype == bool and mask.any()), "its mask is none")
+    require(len(model.names) == len(model.jpegs) == len(model.arrangement.good), _MISFIT)
+    require(model.threshold > 0 and len(model.brightness_range) == 2, _OUT_OF_RANGE)
+    grids = np.zeros((len(model.surface.layers), 2, 2, len(model.arrangement.axes)), np.float16)
+    blank = Look(grids, np.ones((2, 2), bool), (1, 1), 1.0, None, b"")
+    require(np.isfinite(model.judge(blank).score), _OUT_OF_RANGE)
 
 
 def _check_kernel(kernel: PictureKernel, reference: Channels) -> None:

@@ -5,8 +5,14 @@ from typing import Any, NamedTuple
 from imkern import features, kernels
 from imkern.features.deep import DeepLevels
 from imkern.features.fingerprints import Fingerprints
+from imkern.features.inspection import DeepPatchGrids, PatchGrids
 from imkern.features.moments import DenseMoments
 from imkern.features.regions import RegionLevels
+from imkern.learn.one_class import Usual
+from imkern.models.inspection.arrangement import Arrangement
+from imkern.models.inspection.looks import Looker
+from imkern.models.inspection.surface import Blend, Surface
+from imkern.models.inspection.trained import TrainedInspector
 from imkern.models.training import Definiteness
 from imkern.pipeline.columns import ExtraColumn
 
@@ -23,6 +29,10 @@ def _record(cls: Any, same: str = "", **renamed: str) -> Record:
 
 
 _WALK = "depth mu area_power balanced normalize tottering attribute vertex_kernel"
+_INSPECTOR = (
+    "looker surface arrangement blend arrangement_scales threshold promised_rate highest_level brightness_range "
+    "names jpegs"
+)
 RECORDS = {
     "ColourHistograms": _record(features.ColourHistograms, "bins space size"),
     "HarrisJets": _record(features.HarrisJets, "n_points cells scale size"),
@@ -48,6 +58,14 @@ RECORDS = {
     "Bhattacharyya": _record(kernels.Bhattacharyya, "sigma"),
     "Column": _record(ExtraColumn, "name categories mean deviation"),
     "Finding": _record(Definiteness, "min_eigenvalue negative_mass repair"),
+    "PatchGrids": _record(PatchGrids, "size mask"),
+    "DeepPatchGrids": _record(DeepPatchGrids, "size mask backbone revision checksum"),
+    "Looker": _record(Looker, "extractors white_levels side"),
+    "Usual": _record(Usual, "mean axes deviations memory"),
+    "Surface": _record(Surface, "layers towards_defects"),
+    "Arrangement": _record(Arrangement, "axes good"),
+    "Blend": _record(Blend, "levels spans weights"),
+    "Inspector": _record(TrainedInspector, _INSPECTOR),
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from imkern.learn.combination import DecisionFunction
 from imkern.models.retrieval import IndexedPictures
-from imkern.models.storage.checks import check_index, check_model
+from imkern.models.storage.checks import check_index, check_inspector, check_model
 from imkern.models.storage.records import Fields
 from imkern.models.training import TrainedModel
 from imkern.pipeline.channels import FINGERPRINTS, Channel
@@ -165,9 +165,24 @@ def _read_index(state: State) -> dict[str, Any]:
     return {"_indexed": indexed, "preset_": state["preset"], "paths_": state["paths"]}
 
 
+def _write_inspector(estimator: Any) -> State:
+    return {"preset": estimator.preset_, "inspector": estimator._trained}
+
+
+def _read_inspector(state: State) -> dict[str, Any]:
+    check_inspector(state["inspector"])
+    return {
+        "_trained": state["inspector"],
+        "preset_": state["preset"],
+        "mask": state["inspector"].looker.extractor.mask,
+    }
+
+
+_INSPECTOR_SETTINGS = ("preset", "false_rejects", "size", "backbone", "unreadable")
 _MODEL_SETTINGS = ("preset", "kernels", "backbone", "find_groups", "n_landmarks", "unreadable")
 KINDS = {
     "ImageClassifier": Kind("ImageClassifier", _MODEL_SETTINGS, _write_classifier, _read_classifier),
     "ImageRegressor": Kind("ImageRegressor", _MODEL_SETTINGS, _write_model, _read_model),
     "ImageIndex": Kind("ImageIndex", ("preset", "backbone", "unreadable"), _write_index, _read_index),
+    "ImageInspector": Kind("ImageInspector", _INSPECTOR_SETTINGS, _write_inspector, _read_inspector),
 }

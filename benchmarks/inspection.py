@@ -1,0 +1,256 @@
+"""`ImageInspector` against the nearest-patch rule of AnomalyDINO on the same backbone.
+
+Defaults were chosen on the development half of each set's test pictures. The figures are for the other half, and for
+all. The sections `timing` and `many` need an idle machine, and `timing` the deep extra.
+"""
+
+import tempfile
+import warnings
+import zlib
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from timeit import timeit
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import assemblies
+import cv2
+import numpy as np
+from common import percent, print_header, print_row, remembered, run_sections
+from PIL import Image, ImageDraw
+from sklearn.metrics import roc_auc_score
+
+import imkern
+from imkern import ImageInspector
+from imkern.backbones import DEFAULT_BACKBONE, load_backbone
+from imkern.evaluation.localisation import PixelCounts
+from imkern.features.patches import scaled
+from imkern.io import find_pictures
+from imkern.io.inspection_sets import read_inspection_set
+from imkern.learn.pool import unit_rows
+from imkern.models.inspection import surface
+
+SETS = ("toothbrush", "circuit_boards", "solar_cells", "tiles")
+N_DRAWS, N_KNOWN, RATE = 3, 5, 0.1
+
+
+class Task(NamedTuple):
+    good: np.ndarray
+    paths: np.ndarray
+    is_defect: np.ndarray
+    masks: list[Path | None]
+    held_out: np.ndarray
+
+    def draw(self, n: int, seed: int) -> list[str]:
+        return np.random.default_rng(seed).permutation(self.good)[:n].tolist()
+
+
+def read(arguments: Namespace, name: str) -> Task:
+    root = arguments.data / "inspection"
+    found = read_inspection_set(root / name)
+    labels = np.array(found.labels)
+    lots = np.array([zlib.crc32(Path(path).relative_to(root).as_posix().encode()) for path in found.paths])
+    held_out = np.ones(len(labels), bool)
+    for label in set(found.labels):
+        members = np.flatnonzero(labels == label)
+        held_out[members[np.argsort(lots[members])[: len(members) // 2]]] = False
+    return Task(np.array(found.training), np.array(found.paths), labels != "good", found.masks, held_out)
+
+
+def rgb(picture: Any) -> np.ndarray:
+    return picture if isinstance(picture, np.ndarray) else np.asarray(Image.open(picture).convert("RGB"))
+
+
+def nearest_patch(good: list[Any], engine: str = "onnx") -> Callable[[Any], tuple[float, np.ndarray]]:
+    """Cosine distance to the nearest good patch in the last layer; the score is the mean of the oddest 1%."""
+    backbone = load_backbone(DEFAULT_BACKBONE, engine=engine, quantise=True)
+
+    def tokens(picture: Any) -> np.ndarray:
+        pixels = scaled(rgb(picture), 448)
+        (grid,) = backbone.tokens(pixels, [backbone.depth], pixels.shape[:2]).grids
+        return unit_rows(grid.reshape(-1, grid.shape[2])).reshape(grid.shape)
+
+    memory = np.vstack([grid.reshape(-1, grid.shape[2]) for grid in map(tokens, good)])
+
+    def judge(picture: Any) -> tuple[float, np.ndarray]:
+        grid = tokens(picture)
+        distances = 1 - (grid.reshape(-1, grid.shape[2]) @ memory.T).max(1)
+        return float(np.sort(distances)[-(len(distances) // 100) :].mean()), distances.reshape(grid.shape[:2])
+
+    return judge
+
+
+def _trial(task: Task, method: str, n: int, seed: int) -> dict[str, Any]:
+    """Each test picture's score, with NaN for the known defects."""
+    pixels, masks = PixelCounts(), dict(zip(task.paths, task.masks))
+    has_masks = n == 16 and any(task.masks)
+
+    def count(path: str, heat: np.ndarray) -> None:
+        mask = rgb(masks[path]).max(2) > 127 if masks[path] else np.zeros(heat.shape, bool)
+        pixels.add(heat, mask)
+
+    if method == "nearest patch":
+        judge, scores = nearest_patch(task.draw(n, seed)), []
+        for path in task.paths:
+            score, heat = judge(path)
+            scores.append(score)
+            if has_masks:
+                count(path, cv2.GaussianBlur(cv2.resize(heat, Image.open(path).size), (0, 0), 4))
+        return {"scores": scores} | pixels.figures()
+    defects = np.random.default_rng(seed).permutation(task.paths[task.is_defect])
+    known = defects[: N_KNOWN if method == "with defects" else 0].tolist()
+    model = ImageInspector("classic" if method == "classic" else "deep", false_rejects=RATE)
+    on_map = (lambda said, heat: count(said.path, heat)) if has_masks and method == "inspector" else None
+    said = model.fit(task.draw(n, seed), known).review(task.paths, on_map=on_map)
+    scores = [np.nan if one.path in known else one.score for one in said]
+    return {"scores": scores, "threshold": model.threshold_} | pixels.figures()
+
+
+def _auroc(task: Task, trial: dict[str, Any], among: Any = True) -> float:
+    scored = among & ~np.isnan(trial["scores"])
+    return float(roc_auc_score(task.is_defect[scored], np.array(trial["scores"])[scored]))
+
+
+def _rejected(task: Task, trial: dict[str, Any], among: np.ndarray) -> float:
+    return float(np.mean(np.array(trial["scores"])[among] > trial["threshold"]))
+
+
+def accuracy(arguments: Namespace) -> None:
+    tasks = [read(arguments, name) for name in SETS]
+
+    def row(title: str, method: str, n: int, figure: Callable[[Task, Any], float]) -> None:
+        means = []
+        for name, task in zip(SETS, tasks):
+            files = [arguments.out / f"inspection-{name}-{method}-{n}-{seed}.json" for seed in range(N_DRAWS)]
+            trials = [remembered(file, partial(_trial, task, method, n, seed)) for seed, file in enumerate(files)]
+            means.append(np.mean([figure(task, trial) for trial in trials]))
+        print_row(f"{title}, {method}, from {n}", *(f"{mean:.3f}" for mean in (*means, np.nanmean(means))))
+
+    print_header("", *SETS, "mean")
+    runs = [(method, n) for n in (16, 4) for method in ("inspector", "nearest patch")]
+    for method, n in [*runs, ("with defects", 16), ("classic", 16), ("inspector", 1)]:
+        row("AUROC, held-out half", method, n, lambda task, trial: _auroc(task, trial, task.held_out))
+        row("AUROC, all", method, n, _auroc)
+        if "nearest" not in method:
+            row("good rejected", method, n, lambda task, trial: _rejected(task, trial, ~task.is_defect))
+            row("defects rejected", method, n, lambda task, trial: _rejected(task, trial, task.is_defect))
+        if method in ("inspector", "nearest patch") and n == 16:
+            for key in ("pixel_auroc", "aupro"):
+                row(key, method, n, lambda _, trial, key=key: trial.get(key, np.nan))
+
+
+def choose(arguments: Namespace) -> None:
+    """The AUROC on the development halves, and on each held-out half under what the other three sets choose."""
+    tasks = [read(arguments, name) for name in SETS]
+    tried = [{"N_WORST": n} for n in (1, 3, 10)] + [{"BOLDNESS": power} for power in (0.0, 5.0)]
+    print_header("setting", *SETS, "mean")
+    development, held_out = [], []
+    for setting in tried:
+        with patch.multiple(surface, **setting):
+            trials = [_trial(task._replace(masks=[None] * len(task.paths)), "inspector", 16, 0) for task in tasks]
+        development.append([_auroc(task, trial, ~task.held_out) for task, trial in zip(tasks, trials)])
+        held_out.append([_auroc(task, trial, task.held_out) for task, trial in zip(tasks, trials)])
+        print_row(setting, *(f"{value:.3f}" for value in (*development[-1], np.mean(development[-1]))))
+    left_out = [held_out[np.delete(development, k, axis=1).mean(1).argmax()][k] for k in range(len(SETS))]
+    print_row("leaving the set out", *(f"{value:.3f}" for value in (*left_out, np.mean(left_out))))
+
+
+def assembled(arguments: Namespace) -> None:
+    """AUROC on three generated products, from 16 good pictures."""
+    faults = {
+        **{fault: [fault] for fault in assemblies.WRONG},
+        "wrong": assemblies.WRONG,
+        "damaged": assemblies.DAMAGED,
+    }
+    kinds = np.array(["good"] * 20 + [*assemblies.WRONG, *assemblies.DAMAGED] * 5)
+    found: dict[str, list[Any]] = {"nearest patch": [], "inspector": []}
+    for seed in range(N_DRAWS):
+        product = assemblies.Product(arguments.data / "coil100", seed)
+        good, test = [product.photo() for _ in range(16)], [product.photo(kind) for kind in kinds]
+        judge = nearest_patch(good)
+        all_scores = [judge(one)[0] for one in test], ImageInspector("deep").fit(good).anomaly_score(test)
+        for method, scores in zip(found, all_scores):
+            chosen = (np.isin(kinds, ["good", *some]) for some in faults.values())
+            found[method].append([roc_auc_score(kinds[c] != "good", np.array(scores)[c]) for c in chosen])
+    print_header("", *faults)
+    for method, rows in found.items():
+        print_row(method, *(f"{value:.3f}" for value in np.mean(rows, axis=0)))
+
+
+def _moved(pixels: np.ndarray, rng: np.random.Generator, shift: float = 0, turn: float = 0, light: float = 0) -> Any:
+    height, width = pixels.shape[:2]
+    motion = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-turn, turn), 1)
+    motion[:, 2] += rng.uniform(-shift, shift, 2) * width
+    moved = cv2.warpAffine(pixels, motion, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.convertScaleAbs(moved, alpha=1 + rng.uniform(-light, light))
+
+
+def disturbed(arguments: Namespace) -> None:
+    """Toothbrushes that are moved at random: only in the test, or in training too."""
+    task, rng = read(arguments, "toothbrush"), np.random.default_rng(0)
+    steady = ImageInspector("deep", false_rejects=RATE).fit(task.draw(16, 0))
+    print_header("up to", "in training too", "AUROC", "% of good rejected")
+    cases = [
+        ({"light": 0.25}, False),
+        ({"shift": 0.05}, False),
+        ({"turn": 5}, False),
+        ({"turn": 180, "shift": 0.05}, True),
+    ]
+    for change, in_training in cases:
+        model = steady
+        if in_training:
+            good = [_moved(rgb(path), rng, **change) for path in task.draw(16, 0)]
+            model = ImageInspector("deep", false_rejects=RATE).fit(good)
+        scores = model.anomaly_score([_moved(rgb(path), rng, **change) for path in task.paths])
+        rejected = percent(scores[~task.is_defect] > model.threshold_)
+        print_row(change, in_training, f"{roc_auc_score(task.is_defect, scores):.3f}", rejected)
+
+
+def detail(arguments: Namespace) -> None:
+    """A dark spot of 12 pixels, anywhere on a mosaic of solar cells. It is found if the box holds it."""
+    cells, rng = [rgb(path) for path in read(arguments, "solar_cells").good], np.random.default_rng(0)
+
+    def mosaic(height: int, width: int) -> np.ndarray:
+        chosen = rng.integers(len(cells), size=(height // 900 + 1, width // 900 + 1))
+        whole = np.vstack([np.hstack([cells[i] for i in row]) for row in chosen])
+        return cv2.resize(whole, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)[:height, :width]
+
+    print_header("picture", "smallest fault promised", "found, of 6", "good rejected, of 3")
+    for height, width in ((3000, 4000), (200, 5000)):
+        model = ImageInspector("deep", false_rejects=0.2).fit([mosaic(height, width) for _ in range(4)])
+        n_found = 0
+        for x, y in rng.integers(20, (width - 20, height - 20), (6, 2)).tolist():
+            ImageDraw.Draw(picture := Image.fromarray(mosaic(height, width))).circle((x, y), 6, (20, 20, 20))
+            (said,) = model.review([picture])
+            n_found += said.label == "defect" and 0 <= x - said.x <= said.width and 0 <= y - said.y <= said.height
+        n_rejected = np.sum(model.predict([mosaic(height, width) for _ in range(3)]) == "defect")
+        print_row(f"{width} × {height}", model.smallest_fault_, n_found, n_rejected)
+
+
+def timing(arguments: Namespace) -> None:
+    """Seconds per picture, on all cores, from 16 good ones."""
+    task = read(arguments, "circuit_boards")
+    paths = task.paths[:24]
+    with imkern.config(cache=False):
+        model, judge = ImageInspector("deep").fit(task.draw(16, 0)), nearest_patch(task.draw(16, 0), "torch")
+        ours, theirs = timeit(partial(model.predict, paths), number=1), timeit(lambda: [*map(judge, paths)], number=1)
+    print_header("nearest patch in torch", "inspector", "ratio")
+    print_row(theirs / len(paths), ours / len(paths), ours / theirs)
+
+
+def many(arguments: Namespace) -> None:
+    """The model's size and speed from 16 and from 1,000 good pictures. Those are Corel's, whatever they show."""
+    paths = find_pictures(arguments.data / "corel1k")
+    print_header("good pictures", "MB", "seconds per picture")
+    with tempfile.TemporaryDirectory() as folder, imkern.config(cache=False):
+        models = {n: ImageInspector("deep").fit(paths[:n]) for n in (16, 1000)}
+        for n, model in models.items():
+            model.save(file := Path(folder, "model"))
+            print_row(n, file.stat().st_size / 1e6, timeit(partial(model.predict, paths[:24]), number=1) / 24)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", imkern.ImkernWarning)
+    run_sections(__doc__, accuracy, choose, assembled, disturbed, detail, timing, many)

@@ -1,0 +1,64 @@
+"""Pictures of good and defective parts: in MVTec AD's layout, or in plain folders or a table."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from imkern.io.datasets import find_pictures, is_table, read_dataset
+from imkern.io.tables import read_table
+from imkern.runtime import require, warn
+
+
+class InspectionSet(NamedTuple):
+    training: list[str]  # the good pictures that the layout sets apart to train on; none in plain folders
+    paths: list[str]
+    labels: list[str]  # ``good``, as the data spell it, or the kind of defect
+    good: str
+    masks: list[Path | None]
+    groups: np.ndarray | None
+
+
+def is_mvtec(folder: Path, good: str = "good") -> bool:
+    """Whether it has ``test``, and a ``train`` that holds only good pictures."""
+    if not ((folder / "train").is_dir() and (folder / "test").is_dir()):
+        return False
+    classes = [entry.name for entry in (folder / "train").iterdir() if entry.is_dir() and entry.name[0] != "."]
+    return [name.casefold() for name in classes] == [good.casefold()]
+
+
+def read_inspection_set(data: Path, good: str = "good") -> InspectionSet:
+    has_layout = is_mvtec(data, good)
+    found = read_dataset(data / "test" if has_layout else data)
+    labels = found.labels.tolist()
+    spelt = next((label for label in (good, *labels) if label in labels and label.casefold() == good.casefold()), "")
+    require(spelt, f"{data} has no class {good!r}; name the good one with --good: {', '.join(sorted(set(labels)))}")
+    masks = [_mask_of(Path(path), data / "ground_truth" / label) for path, label in zip(found.paths, labels)]
+    training = find_pictures(data / "train") if has_layout else []
+    return InspectionSet(training, found.paths, labels, spelt, masks, found.groups)
+
+
+def read_good(data: Path, good: str = "good") -> tuple[list[str], list[str], np.ndarray | None]:
+    """The good pictures to train on, the defects beside them, and any groups of the good ones.
+
+    A folder with no sub-folder called ``good`` holds only good pictures.
+    """
+    require(data.exists(), f"{data}: no such folder or file")
+    if is_mvtec(data, good):
+        return find_pictures(data / "train"), [], None
+    folders = (
+        [entry.name for entry in data.iterdir() if entry.is_dir() and entry.name[0] != "."] if data.is_dir() else []
+    )
+    has_classes = len(folders) > 1 and good.casefold() in map(str.casefold, folders)
+    if not (has_classes or (is_table(data) and len(set(read_table(data, ("path",)).columns.get("label", ()))) > 1)):
+        if len(folders) > 1:
+            warn(f"all sub-folders of {data} are taken as good; if only one is, name it with --good")
+        return find_pictures(data), [], None
+    found = read_inspection_set(data, good)
+    is_good = np.array(found.labels) == found.good
+    paths = np.array(found.paths)
+    return paths[is_good].tolist(), paths[~is_good].tolist(), None if found.groups is None else found.groups[is_good]
+
+
+def _mask_of(picture: Path, folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / f"{picture.stem}{end}.png" for end in ("_mask", ""))), None)

@@ -1,0 +1,85 @@
+"""The oddest place of a picture, beside the place of a good picture that is most like it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.signal import correlate
+
+from imkern.features.fingerprints import open_thumbnail
+from imkern.features.patches import PATCH
+from imkern.models.inspection.looks import Look
+from imkern.models.inspection.trained import TrainedInspector
+
+CONTEXT = 2  # patches round the odd place, by which its twin is found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Where a picture is oddest. Draw it with :func:`imkern.report.plot_explanation`.
+
+    Attributes
+    ----------
+    label : str
+        ``"good"`` or ``"defect"``.
+    score : float
+        Higher is odder.
+    threshold : float
+        A higher score is a defect.
+    picture : ndarray of shape (height, width, 3)
+        The picture, as it was scaled.
+    heat : ndarray of shape (rows, columns)
+        Each patch's oddness, on a grid stretched over the picture.
+    box : tuple of 4 ints
+        The worst place in ``picture``: x, y, width and height.
+    odd_place : ndarray of shape (side, other side, 3)
+        That place, with its surroundings.
+    good_place : ndarray of shape (side, other side, 3)
+        The place most like it in the most similar good picture.
+    nearest : str
+        That good picture's path, or else its position.
+    """
+
+    label: str
+    score: float
+    threshold: float
+    picture: np.ndarray = field(repr=False)
+    heat: np.ndarray = field(repr=False)
+    box: tuple[int, int, int, int]
+    odd_place: np.ndarray = field(repr=False)
+    good_place: np.ndarray = field(repr=False)
+    nearest: str
+
+
+def find(model: TrainedInspector, look: Look) -> Finding:
+    oddness = model.judge(look)
+    nearest = model.arrangement.most_similar(look)[1][0]
+    picture, good_picture = open_thumbnail(look.jpeg), open_thumbnail(model.jpegs[nearest].tobytes())
+    (good,) = model.looker.look_at_readable([good_picture])
+
+    rows, columns = (slice(max(span.start - CONTEXT, 0), span.stop + CONTEXT) for span in oddness.worst_place())
+    layer = len(look.grids) // 2
+    window = look.grids[layer, rows, columns][: good.allowed.shape[0], : good.allowed.shape[1]]
+    top, left = _best_place(window.astype(np.float32), good.grids[layer].astype(np.float32))
+
+    def cut(pixels: np.ndarray, row: int, column: int) -> np.ndarray:
+        return pixels[row * PATCH :, column * PATCH :][: window.shape[0] * PATCH, : window.shape[1] * PATCH]
+
+    return Finding(
+        label=model.label(oddness.score),
+        score=oddness.score,
+        threshold=model.threshold,
+        picture=picture,
+        heat=oddness.heat,
+        box=oddness.box(*picture.shape[:2]),
+        odd_place=cut(picture, rows.start, columns.start),
+        good_place=cut(good_picture, top, left),
+        nearest=model.names[nearest],
+    )
+
+
+def _best_place(window: np.ndarray, grid: np.ndarray) -> tuple[int, int]:
+    """Where the window's squared distance from the grid is least."""
+    lengths = correlate(np.vecdot(grid, grid), np.ones(window.shape[:2]), "valid")
+    distances = lengths - 2 * correlate(grid, window, "valid")[..., 0]
+    top, left = np.unravel_index(distances.argmin(), distances.shape)
+    return int(top), int(left)

@@ -1,0 +1,320 @@
+"""Pictures to good or defect."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from imkern.io.pictures import as_list, name_of
+from imkern.models.inspection.finding import Finding, find
+from imkern.models.inspection.looks import Look, Looker
+from imkern.models.inspection.trained import TrainedInspector, at_pixels
+from imkern.models.inspection.training import MOST_DEFECTS, GoodPictures, train
+from imkern.models.storage import Stored
+from imkern.pipeline.extraction import named_errors, raise_first, skips
+from imkern.pipeline.presets import resolve
+from imkern.runtime import InputError, require, warn
+from imkern.runtime.errors import require_number
+from imkern.runtime.fitting import all_or_nothing
+from imkern.structures.labels import number_groups
+
+# All set by hand.
+BORDERLINE = 0.05  # a score within this share of the threshold needs review
+SMALLEST_BATCH, DRIFTED_SHARE = 5, 0.75
+DRIFT_LEVEL, DRIFT_BRIGHTNESS = 0.1, 1.15  # beyond the good pictures' range: in oddness, and as a factor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    """What an inspector says of one picture.
+
+    Attributes
+    ----------
+    path : str
+        The picture's path, or else its position, as in ``"picture 3"``.
+    label : str or None
+        ``"good"`` or ``"defect"``. None if the picture cannot be read.
+    score : float or None
+        Higher is odder. A typical good picture scores 1.
+    threshold : float
+        A higher score is a defect.
+    x : int or None
+        The left edge of the box round the worst place, in the upright picture's own pixels.
+    y : int or None
+        Its top edge.
+    width : int or None
+        Its width.
+    height : int or None
+        Its height.
+    needs_review : bool
+        Whether the score is within 5% of the threshold, or the picture cannot be read.
+    error : str or None
+        Why the picture cannot be read.
+    """
+
+    path: str
+    label: str | None = None
+    score: float | None = None
+    threshold: float
+    x: int | None = None
+    y: int | None = None
+    width: int | None = None
+    height: int | None = None
+    needs_review: bool = True
+    error: str | None = None
+
+
+class ImageInspector(Stored):
+    """Finds defects, from one picture of a good part up, and shows where they are.
+
+    A scratch or a stain is a patch with no good twin. A missing, doubled or misplaced part is a region that finds no
+    partner when regions are matched one to one, or that has the wrong neighbours.
+
+    Parameters
+    ----------
+    preset : {"auto", "deep", "classic"}, default="auto"
+        ``"classic"`` uses hand-made features, which are much weaker. ``"auto"`` is deep if its weights can be had.
+        ``"deep-only"`` and ``"fast"`` mean deep and classic.
+    false_rejects : float, default=0.05
+        The share of good parts that may be called defects. It takes 1 / false_rejects − 1 different good parts.
+    size : int, default=None
+        Pictures are scaled to the area of a square of so many pixels a side. By default 448, or more if that would
+        shrink them over 2.5 times.
+    mask : path, array or PIL image, default=None
+        White where to inspect. It is stretched over each picture.
+    backbone : str or path, default=None
+        A model on the Hugging Face hub, or a local folder. By default DINOv2-small.
+    unreadable : {"raise", "skip"}, default="raise"
+        What ``fit`` does with a picture that it cannot read.
+
+    Attributes
+    ----------
+    preset_ : str
+        ``"deep"`` or ``"classic"``.
+    skipped_ : dict of str to str
+        Why each skipped picture could not be read. It is not saved.
+
+    References
+    ----------
+    Damm, Laszkiewicz, Lederer and Fischer (2025). AnomalyDINO: boosting patch-based few-shot anomaly detection with
+    DINOv2. WACV.
+
+    Examples
+    --------
+    >>> *good, new = np.random.default_rng(0).integers(100, 140, (10, 112, 112), np.uint8)
+    >>> inspector = ImageInspector("classic", false_rejects=0.1, size=112).fit(good)
+    >>> new[30:40, 60:70] = 0
+    >>> inspector.predict([new]).tolist(), inspector.anomaly_map(new).shape
+    (['defect'], (112, 112))
+    """
+
+    _kind = "ImageInspector"
+    _trained: TrainedInspector
+    columns_: ClassVar[dict[str, Any]] = {}
+
+    def __init__(
+        self,
+        preset: str = "auto",
+        *,
+        false_rejects: float = 0.05,
+        size: int | None = None,
+        mask: Any = None,
+        backbone: str | None = None,
+        unreadable: str = "raise",
+    ) -> None:
+        self.preset = preset
+        self.false_rejects = false_rejects
+        self.size = size
+        self.mask = mask
+        self.backbone = backbone
+        self.unreadable = unreadable
+
+    @property
+    def threshold_(self) -> float:
+        """A higher score is a defect."""
+        return self._trained.threshold
+
+    @property
+    def false_rejects_(self) -> float | None:
+        """The rate that can be promised: the one asked for, or more if the good parts are too few. None from one."""
+        return self._trained.promised_rate
+
+    @property
+    def smallest_fault_(self) -> int:
+        """About how many pixels across a fault of good contrast must be, in pictures like the good ones."""
+        return self._trained.looker.smallest_fault
+
+    @all_or_nothing
+    def fit(self, good: Any, defects: Any = (), *, groups: Any = None) -> Self:
+        """Learn what good parts look like. If it fails, the inspector stays as it was.
+
+        Parameters
+        ----------
+        good : sequence of n paths, arrays or PIL images
+            Pictures of good parts.
+        defects : sequence of pictures, default=()
+            Known defects, with no masks. Up to 50 are used. Faults like theirs then score higher.
+        groups : array-like of shape (n,), default=None
+            The part that each good picture shows. By default, repeated shots are found.
+
+        Returns
+        -------
+        self : ImageInspector
+            Fitted.
+        """
+        good, defects = as_list(good), as_list(() if defects is None else defects)
+        require(good, "there are no good pictures")
+        require_number("false_rejects", self.false_rejects, most=0.5)
+        skip = skips(self.unreadable)
+        groups = None if groups is None else number_groups(groups, len(good))
+        deep = resolve(self.preset, None, self.backbone).startswith("deep")
+        require(deep or not self.backbone, f"a backbone is for the deep preset, not for {self.preset}")
+        if not deep:
+            warn("inspection on hand-made features is much weaker than with a backbone; test it with evaluate")
+
+        looker = Looker.of(good, deep=deep, backbone=self.backbone, size=self.size, mask=self.mask)
+        defects = defects[:: -(-len(defects) // MOST_DEFECTS) or 1]
+        known = list(looker.look_at(defects))
+        failed = {index: look for index, look in enumerate(known) if isinstance(look, str)}
+        if not skip:
+            raise_first(defects, failed)
+        pictures = GoodPictures(looker, good, skip)
+        groups = None if groups is None else np.delete(groups, list(pictures.errors))
+        self._trained = train(pictures, groups, [look for look in known if isinstance(look, Look)], self.false_rejects)
+        self.preset_ = "deep" if deep else "classic"
+        self.skipped_ = named_errors(good, pictures.errors) | named_errors(defects, failed)
+        return self
+
+    def review(
+        self, pictures: Any, *, on_map: Callable[[Inspection, np.ndarray], object] | None = None
+    ) -> Iterator[Inspection]:
+        """Inspect pictures, in constant memory. At the end, warn if the whole batch has drifted.
+
+        Parameters
+        ----------
+        pictures : sequence of n paths, arrays or PIL images
+            One that cannot be read stops nothing.
+        on_map : callable, default=None
+            Gets each readable picture's inspection and its :meth:`anomaly_map`.
+
+        Yields
+        ------
+        inspection : Inspection
+            One per picture, in order.
+        """
+        check_is_fitted(self)
+        model, pictures = self._trained, as_list(pictures)
+        levels, brightnesses = [], []
+        for index, look in enumerate(model.looker.look_at(pictures)):
+            known: dict[str, Any] = {"path": name_of(pictures[index], index), "threshold": model.threshold}
+            if isinstance(look, str):
+                yield Inspection(**known, error=look)
+                continue
+            oddness = model.judge(look)
+            levels.append(oddness.level)
+            brightnesses.append(look.brightness)
+            known |= zip(("x", "y", "width", "height"), oddness.box(*look.shape))
+            is_borderline = abs(oddness.score / model.threshold - 1) < BORDERLINE
+            said = Inspection(
+                **known, label=model.label(oddness.score), score=oddness.score, needs_review=is_borderline
+            )
+            if on_map:
+                on_map(said, at_pixels(oddness.heat, *look.shape))
+            yield said
+        if len(levels) >= SMALLEST_BATCH:
+            self._warn_of_drift(np.array(levels), np.array(brightnesses))
+
+    def predict(self, pictures: Any) -> np.ndarray:
+        """Tell good parts from defects.
+
+        Parameters
+        ----------
+        pictures : sequence of n paths, arrays or PIL images
+            One that cannot be read is an error.
+
+        Returns
+        -------
+        labels : ndarray of shape (n,)
+            Each ``"good"`` or ``"defect"``.
+        """
+        return np.array([self._trained.label(score) for score in self.anomaly_score(pictures)], str)
+
+    def anomaly_score(self, pictures: Any) -> np.ndarray:
+        """Score how odd each picture is.
+
+        Parameters
+        ----------
+        pictures : sequence of n paths, arrays or PIL images
+            One that cannot be read is an error.
+
+        Returns
+        -------
+        scores : ndarray of shape (n,)
+            Higher is odder. A typical good picture scores 1, and a defect more than ``threshold_``.
+        """
+        scores = []
+        for said in self.review(pictures):
+            require(not said.error, f"{said.path}: {said.error}")
+            scores.append(said.score)
+        return np.array(scores, float)
+
+    def anomaly_map(self, picture: Any) -> np.ndarray:
+        """Map how odd each place of one picture is.
+
+        Parameters
+        ----------
+        picture : path, array or PIL image
+            One picture.
+
+        Returns
+        -------
+        heat : ndarray of shape (height, width)
+            At the upright picture's own size, and on the scale of the scores.
+        """
+        look = self._look_at_one(picture)
+        return at_pixels(self._trained.judge(look).heat, *look.shape)
+
+    def explain(self, picture: Any) -> Finding:
+        """Show the oddest place of one picture beside the nearest good one.
+
+        Parameters
+        ----------
+        picture : path, array or PIL image
+            One picture.
+
+        Returns
+        -------
+        finding : Finding
+            For :func:`imkern.report.plot_explanation`.
+        """
+        look = self._look_at_one(picture)
+        return find(self._trained, look)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_trained")
+
+    @property
+    def _extractors(self) -> dict[str, Any]:
+        return self._trained.looker.extractors
+
+    def _look_at_one(self, picture: Any) -> Look:
+        check_is_fitted(self)
+        (look,) = self._trained.looker.look_at([picture])
+        if isinstance(look, str):
+            raise InputError(f"{name_of(picture, 0)}: {look}")
+        return look
+
+    def _warn_of_drift(self, levels: np.ndarray, brightnesses: np.ndarray) -> None:
+        darkest, brightest = self._trained.brightness_range
+        signs = {
+            "darker than": brightnesses * DRIFT_BRIGHTNESS < darkest,
+            "brighter than": brightnesses > DRIFT_BRIGHTNESS * brightest,
+            "all over unlike": levels > self._trained.highest_level + DRIFT_LEVEL,
+        }
+        if seen := [words for words, shown in signs.items() if shown.mean() >= DRIFTED_SHARE]:
+            warn(
+                f"this batch has drifted: most of its pictures are {' and '.join(seen)} the good ones, so the rate of "
+                "false rejects may not hold. If the light, the camera or the part has changed, train again"
+            )

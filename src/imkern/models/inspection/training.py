@@ -1,0 +1,195 @@
+"""Fitting an inspector. Its weights, scales and threshold come from good pictures that were left out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imkern.io.pictures import name_of
+from imkern.learn.one_class import Usual
+from imkern.learn.thresholds import items_needed, threshold_for
+from imkern.models.inspection.arrangement import Arrangement, pooled, regions_shape
+from imkern.models.inspection.looks import Look, Looker
+from imkern.models.inspection.surface import ENOUGH_PICTURES, Blend, Surface, worst
+from imkern.models.inspection.trained import Measures, Oddness, TrainedInspector
+from imkern.pipeline.copies import picture_digests
+from imkern.pipeline.extraction import Errors, raise_first
+from imkern.pipeline.repeats import find_repeats
+from imkern.runtime import warn
+from imkern.runtime.progress import track
+from imkern.structures.channels import Channels, concatenate
+
+# These bound the work and the model's size, whatever the number of pictures.
+MOST_PATCHES, MOST_FOLDS, MOST_ARRANGEMENTS, MOST_DEFECTS, KEPT_BYTES = 48_000, 8, 16, 50, 1e9
+# All of these were set by hand, on the development halves.
+N_TURN_TRIALS, FREE_TURN = 4, 1.05  # turning is free if it raises the score by less than this factor
+ARRANGEMENT_MARGIN = 3  # deviations: where good parts lie anyhow, their arrangement then never decides
+N_NUDGES = 4
+SHOT_MARGIN, NUDGE_MARGIN = 1.25, 2.0  # how much odder another part is than a second shot, and than a nudged copy
+SUSPECT_DEVIATIONS, SUSPECT_FACTOR = 5, 1.5
+
+
+class GoodPictures:
+    """A sample of each one's patches, and whole looks as far as they fit in memory."""
+
+    def __init__(self, looker: Looker, pictures: Sequence[Any], skip: bool) -> None:
+        self.looker = looker
+        self.pictures: list[Any] = []
+        self.names: list[str] = []
+        self.errors: Errors = {}
+        self.samples: list[np.ndarray] = []
+        self.fingerprints: list[Channels] = []
+        self.brightnesses: list[float] = []
+        self._kept: list[Look] = []
+        self._quota = max(1, MOST_PATCHES // len(pictures))
+        for index, look in enumerate(looker.look_at(pictures)):
+            if isinstance(look, str):
+                self.errors[index] = look
+                if not skip:
+                    raise_first(pictures, self.errors)
+                continue
+            if len(self._kept) == len(self.pictures) and len(self._kept) * look.grids.nbytes < KEPT_BYTES:
+                self._kept.append(look)
+            self.pictures.append(pictures[index])
+            self.names.append(name_of(pictures[index], index))
+            self.samples.append(self._sample(look, self._quota))
+            self.fingerprints.append(look.fingerprints)
+            self.brightnesses.append(look.brightness)
+        if not self.pictures:
+            raise_first(pictures, self.errors)
+
+    def looks(self, indices: Sequence[int], change: str = "", number: int = 0) -> Iterator[Look]:
+        """``indices`` are sorted."""
+        kept = [] if change else [self._kept[i] for i in indices if i < len(self._kept)]
+        yield from kept
+        yield from self.looker.changed(change, number).look_at_readable(
+            [self.pictures[i] for i in indices[len(kept) :]]
+        )
+
+    def patches(self, indices: Sequence[int]) -> np.ndarray:
+        return np.hstack([self.samples[i] for i in indices], dtype=np.float32)
+
+    def add_turned_copies(self, indices: Sequence[int]) -> None:
+        for quarters in (1, 2, 3):
+            for i, look in zip(indices, self.looks(indices, "turn", quarters)):
+                self.samples[i] = np.hstack([self.samples[i], self._sample(look, self._quota // 3)])
+
+    def _sample(self, look: Look, size: int) -> np.ndarray:
+        patches = look.grids[:, look.allowed]
+        return patches[:, np.random.default_rng(len(self.samples)).permutation(patches.shape[1])[:size]]
+
+
+def train(good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look], rate: float) -> TrainedInspector:
+    """``groups`` number the readable good pictures."""
+    if groups is None:
+        groups = find_repeats(concatenate(good.fingerprints), np.zeros(len(good.pictures), int)).groups
+    n_parts = len(set(groups))
+    if n_parts == 1:  # its shots are all that there is to leave out
+        groups = picture_digests(concatenate(good.fingerprints))
+    distinct = np.sort(np.unique(groups, return_index=True)[1]).tolist()  # one shot of each part
+    spread = [distinct[k] for k in np.unique(np.linspace(0, len(distinct) - 1, MOST_ARRANGEMENTS).astype(int))]
+    if good.looker.extractor.mask is None and _turning_is_free(good, spread):
+        good.add_turned_copies(spread)
+    shown = dict(zip(spread, good.looks(spread)))
+    shape = regions_shape(shown[spread[0]])
+    regions = {i: pooled(look, shape) for i, look in shown.items()}
+    defect_patches = [look.patches() for look in defects]
+
+    def fitted(indices: np.ndarray) -> tuple[Surface, Arrangement]:
+        patches = good.patches(indices.tolist())
+        surface = Surface.of(patches).knowing(patches, defect_patches)
+        return surface, Arrangement.of([regions[i] for i in spread if i in indices], surface.layers)
+
+    surface, arrangement = fitted(np.arange(len(groups)))
+    if len(distinct) > 1:
+        left_out, spoiled = _leave_out(good, groups, distinct, spread, fitted)
+    else:
+        nudged = (look for number in range(N_NUDGES) for look in good.looks(distinct, "nudge", number))
+        left_out = {number: Measures.of(look, surface, arrangement) for number, look in enumerate(nudged)}
+        (faulty,) = good.looks(distinct, "fault")
+        spoiled = {0: surface.measure(faulty.patches())}
+
+    paired_first = [left_out[i].surface for i in sorted(left_out, key=lambda i: (i not in spoiled, i))]
+    known = [surface.measure(patches) for patches in defect_patches]
+    blend = Blend.of(paired_first, [spoiled[i] for i in sorted(spoiled)], known)
+    scales = _arrangement_scales(np.array([one.arrangement_scores() for one in left_out.values()]), len(distinct))
+    judged = [Oddness.of(one, blend, scales) for one in left_out.values()]
+    scores = np.array([one.score for one in judged])
+    if len(distinct) > 1:
+        _warn_of_suspects(scores, [good.names[i] for i in left_out])
+    return TrainedInspector(
+        looker=good.looker,
+        surface=surface,
+        arrangement=arrangement,
+        blend=blend,
+        arrangement_scales=scales,
+        threshold=max(threshold_for(scores, rate), 1e-3)
+        * (1 if n_parts > 1 else SHOT_MARGIN if len(distinct) > 1 else NUDGE_MARGIN),
+        promised_rate=_promised_rate(rate, n_parts, len(groups)),
+        highest_level=max(one.level for one in judged),
+        brightness_range=[min(good.brightnesses), max(good.brightnesses)],
+        names=[good.names[i] for i in spread],
+        jpegs=[np.frombuffer(look.jpeg, np.uint8) for look in shown.values()],
+    )
+
+
+def _turning_is_free(good: GoodPictures, indices: list[int]) -> bool:
+    """Whether a good part that is turned by a quarter looks no odder than it does unturned."""
+    tried, others = indices[::2][:N_TURN_TRIALS], indices[1::2]
+    if not others:
+        return False
+    usual = Usual.of(good.patches(others)[-1])
+
+    def score(looks: Iterator[Look]) -> float:
+        return float(np.mean([worst(usual.nearest(usual.coordinates(look.patches()[-1]))) for look in looks]))
+
+    return score(good.looks(tried, "turn", 1)) < FREE_TURN * score(good.looks(tried))
+
+
+class _LeftOut(NamedTuple):
+    good: dict[int, Measures]
+    spoiled: dict[int, np.ndarray]  # the surface measures of some of them with a made-up fault
+
+
+def _leave_out(good: GoodPictures, groups: np.ndarray, distinct: list[int], spread: list[int], fitted: Any) -> _LeftOut:
+    # Those of the arrangement go first, so that each fold leaves out as few of them.
+    dealt = sorted(distinct, key=lambda i: i not in spread)
+    folds = [sorted(dealt[start::MOST_FOLDS]) for start in range(min(MOST_FOLDS, len(dealt)))]
+    to_spoil = spread[:ENOUGH_PICTURES]
+    faulty = dict(zip(to_spoil, good.looks(to_spoil, "fault")))
+    found = _LeftOut({}, {})
+    for fold in track(folds, len(folds), "Leaving out"):
+        surface, arrangement = fitted(np.flatnonzero(~np.isin(groups, groups[fold])))
+        found.good.update((i, Measures.of(look, surface, arrangement)) for i, look in zip(fold, good.looks(fold)))
+        found.spoiled.update((i, surface.measure(faulty[i].patches())) for i in fold if i in faulty)
+    return found
+
+
+def _arrangement_scales(scores: np.ndarray, n_distinct: int) -> np.ndarray:
+    """With few parts the deviation is a guess, so it is raised by a share of the mean."""
+    mean = scores.mean(0)
+    return mean + ARRANGEMENT_MARGIN * (scores.std(0) + mean / n_distinct) + 1e-3
+
+
+def _warn_of_suspects(scores: np.ndarray, names: list[str]) -> None:
+    median = np.median(scores)
+    deviation = 1.48 * np.median(np.abs(scores - median))  # of a Gaussian, from the median one
+    limit = max(median + SUSPECT_DEVIATIONS * deviation, SUSPECT_FACTOR * median, SUSPECT_FACTOR)
+    for k in np.argsort(-scores)[: min(np.sum(scores > limit), 5)]:
+        warn(
+            f"{names[k]} looks defective: it scores {scores[k]:.2f}, and the other good pictures about {median:.2f}. "
+            "If it is, take it out, since it raises the threshold and hides faults like its own"
+        )
+
+
+def _promised_rate(rate: float, n_distinct: int, n_pictures: int) -> float | None:
+    needed = items_needed(rate)
+    if n_distinct >= max(needed, 2):
+        return rate
+    shots = f"{n_pictures} pictures show only " if n_distinct < n_pictures else "there are only "
+    way_out = f"{100 * rate:g}% would take {max(needed, 2)} different good parts"
+    if n_distinct == 1:
+        warn(f"from one good part the threshold is a guess, and no rate of false rejects can be promised; {way_out}")
+        return None
+    warn(f"{shots}{n_distinct} good parts, which can promise {1 / (n_distinct + 1):.1%} false rejects; {way_out}")
+    return 1 / (n_distinct + 1)

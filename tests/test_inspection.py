@@ -1,0 +1,253 @@
+"""On hand-made features, which need no download. test_deep.py has the backbone's own test."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import tiny_dinov2
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+import imkern
+from imkern import ImageInspector, ImkernWarning, InputError
+from imkern.backbones.protocol import Tokens
+from imkern.evaluation.inspection import auroc
+from imkern.evaluation.localisation import PixelCounts
+from imkern.features.patches import PATCH, token_grids
+from imkern.learn.one_class import Usual
+from imkern.learn.thresholds import items_needed, threshold_for
+from imkern.models.inspection import training
+from imkern.web.served import ServedModel
+from imkern.web.uploads import Upload
+
+pytestmark = pytest.mark.filterwarnings("ignore:inspection on hand-made")
+HOLES = {(40, 40): (30, 30, 30), (128, 40): (200, 60, 50), (40, 128): (200, 60, 50), (128, 128): (30, 30, 30)}
+
+
+def grain(rng, height=168, width=168):
+    noise = cv2.GaussianBlur(rng.normal(150, 25, (height, width)), (0, 0), 1.2)
+    return np.dstack([noise.astype(np.uint8)] * 3)
+
+
+def plate(rng, holes=HOLES, spot=None):
+    picture = grain(rng)
+    for centre, colour in holes.items():
+        cv2.circle(picture, tuple((centre + rng.integers(-4, 5, 2)).tolist()), 18, colour, -1)
+    if spot:
+        cv2.circle(picture, spot, 4, (40, 200, 40), -1)
+    return picture
+
+
+def inspector(**settings):
+    return ImageInspector("classic", **{"false_rejects": 0.1, "size": 168} | settings)
+
+
+_rng = np.random.default_rng(1)
+GOOD = [plate(_rng) for _ in range(12)]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    with pytest.warns(ImkernWarning, match="much weaker"):
+        return inspector().fit(GOOD)
+
+
+def holds(said, x, y):
+    return said.x <= x <= said.x + said.width and said.y <= y <= said.y + said.height
+
+
+def test_a_spot_is_found_and_shown_at_the_pictures_own_size(fitted, rng):
+    spotted = cv2.resize(plate(rng, spot=(84, 30)), (336, 336))
+    (said,) = fitted.review([spotted])
+    assert said.label == "defect" and said.score > said.threshold and holds(said, 168, 60) and said.width < 120
+    heat = fitted.anomaly_map(spotted)
+    assert heat.shape == (336, 336) and np.hypot(*np.subtract(divmod(heat.argmax(), 336), (60, 168))) < 30
+    assert np.mean(fitted.predict([plate(rng) for _ in range(20)]) == "good") >= 0.7
+    finding = fitted.explain(spotted)
+    assert finding.odd_place.shape == finding.good_place.shape and finding.score == pytest.approx(said.score)
+
+
+@pytest.mark.parametrize("fault", ["missing", "doubled", "swapped"])
+def test_a_wrong_assembly_is_found_by_its_regions(fitted, rng, fault):
+    holes = {
+        "missing": {centre: colour for centre, colour in HOLES.items() if centre != (128, 40)},
+        "doubled": HOLES | {(84, 84): (30, 30, 30)},
+        "swapped": HOLES | {(40, 40): HOLES[128, 40], (128, 40): HOLES[40, 40]},
+    }[fault]
+    model, (look,) = fitted._trained, fitted._trained.looker.look_at([plate(rng, holes)])
+    misfits = model.arrangement.measure(look).max((1, 2)) / model.arrangement_scales
+    assert model.label(model.judge(look).score) == "defect" and misfits[0] > model.threshold
+
+
+def test_a_long_strip_keeps_its_detail(rng):
+    model = inspector(size=None, false_rejects=0.25).fit([grain(rng, 60, 3000) for _ in range(3)])
+    cv2.circle(strip := grain(rng, 60, 3000), (2100, 30), 3, (0, 0, 0), -1)
+    (said,) = model.review([strip])
+    assert said.label == "defect" and holds(said, 2100, 30) and model.smallest_fault_ <= 6
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (32, 32), (3, 200), (33, 59), (90, 61)])
+def test_tiles_cover_each_patch_once_away_from_their_seams(shape):
+    class Reporter:
+        """A token is its patch's own value, and its distance from its tile's edge."""
+
+        def tokens(self, pixels, layers, shape):
+            values = pixels[::PATCH, ::PATCH, 0]
+            down, across = (np.minimum(index, index[::-1, ::-1]) for index in np.indices(values.shape))
+            return Tokens(None, [np.dstack([values, down, across])])
+
+    values = np.arange(np.prod(shape)).reshape(shape)
+    (grid,) = token_grids(Reporter(), np.kron(values, np.ones((PATCH, PATCH)))[..., None], [1])
+    assert np.array_equal(grid[..., 0], values) and (grid[3:-3, :, 1] >= 3).all() and (grid[:, 3:-3, 2] >= 3).all()
+
+
+def test_what_the_mask_hides_does_not_count(rng, tmp_path):
+    mask = np.zeros((50, 50), np.uint8)
+    mask[25:] = 1
+    inspector(mask=mask).fit(GOOD).save(tmp_path / "m")
+    model, picture = imkern.load(tmp_path / "m"), plate(rng)
+    changed = picture.copy()
+    changed[:70] = rng.integers(256, size=(70, 168, 3))
+    assert model.anomaly_score([changed]) == model.anomaly_score([picture])
+    assert not model.anomaly_map(changed)[:30].any()
+    assert model.predict([plate(rng, spot=(84, 140))]).tolist() == ["defect"]
+    with pytest.raises(InputError, match="all black"):
+        inspector(mask=0 * mask).fit(GOOD)
+
+
+def test_exposure_is_undone_but_a_drifted_batch_is_told(fitted, rng, recwarn):
+    batch = [plate(rng) for _ in range(6)]
+    scores = fitted.anomaly_score(batch)
+    assert not recwarn
+    with pytest.warns(ImkernWarning, match="drifted.*darker"):
+        assert np.allclose(fitted.anomaly_score([np.uint8(0.7 * one) for one in batch]), scores, atol=0.2)
+    with pytest.warns(ImkernWarning, match="drifted.*all over unlike"):
+        fitted.predict([np.uint8(one * (1, 1, 0.6)) for one in batch])
+
+
+def test_too_few_parts_say_what_can_be_promised():
+    with pytest.warns(ImkernWarning, match=r"8 pictures show only 4 good parts.* 20.0%.*10% would take 9"):
+        assert inspector().fit(GOOD[:4] + [np.uint8(0.9 * one) for one in GOOD[:4]]).false_rejects_ == 0.2
+    with pytest.warns(ImkernWarning, match="threshold is a guess"):
+        model = inspector().fit(GOOD[:1])
+    assert model.false_rejects_ is None and model.predict([plate(_rng, spot=(84, 84))]).tolist() == ["defect"]
+
+
+def test_a_defect_among_the_good_is_named(rng):
+    with pytest.warns(ImkernWarning, match="picture 12 looks defective"):
+        inspector().fit([*GOOD, plate(rng, spot=(84, 84))])
+
+
+def test_known_defects_raise_their_like_and_hide_no_other(fitted, rng):
+    taught = inspector().fit(GOOD, [plate(rng, spot=(84, y)) for y in (30, 84, 130)])
+    cv2.line(other := plate(rng), (70, 70), (100, 95), (255, 255, 255), 2)
+    (look,) = taught._trained.looker.look_at([plate(rng, spot=(20, 84))])
+    assert taught._trained.surface.measure(look.patches())[-1].max() > 0.3
+    assert taught.predict([other]).tolist() == ["defect"]
+
+
+def test_turned_copies_are_added_only_where_turning_is_free(rng):
+    def is_free(pictures):
+        looker = inspector(false_rejects=0.5).fit(pictures[:2])._trained.looker
+        return training._turning_is_free(training.GoodPictures(looker, pictures, skip=False), list(range(8)))
+
+    assert is_free([grain(rng) for _ in range(8)])
+    assert not is_free([cv2.blur(grain(rng), (15, 1)) for _ in range(8)])
+
+
+def test_pictures_that_do_not_fit_in_memory_give_the_same_model(fitted, monkeypatch):
+    monkeypatch.setattr(training, "KEPT_BYTES", 1)
+    assert inspector().fit(GOOD).threshold_ == fitted.threshold_
+
+
+def test_blank_and_unreadable_pictures(fitted):
+    blank = np.full((40, 40), 128, np.uint8)
+    with pytest.warns(ImkernWarning, match="guess"):
+        assert inspector().fit([blank]).predict([blank, GOOD[0]]).tolist() == ["good", "defect"]
+    assert [one.error is None for one in fitted.review(["absent.png", np.zeros((1, 1))])] == [False, True]
+    with pytest.raises(InputError, match=r"absent\.png"):
+        inspector().fit([*GOOD, "absent.png"])
+
+
+def test_a_saved_inspector_answers_alike_and_a_damaged_one_is_refused(tmp_path):
+    backbone = str(tiny_dinov2.write(tmp_path / "net"))
+    model = ImageInspector(backbone=backbone, size=112, false_rejects=0.2).fit(GOOD[:4])
+    model.save(tmp_path / "m")
+    assert np.array_equal(imkern.load(tmp_path / "m").anomaly_score(GOOD[4:6]), model.anomaly_score(GOOD[4:6]))
+    with zipfile.ZipFile(tmp_path / "m") as old, zipfile.ZipFile(tmp_path / "bad", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read("0.npy" if name == "1.npy" else name))
+    with pytest.raises(InputError, match="cannot open"):
+        imkern.load(tmp_path / "bad")
+
+
+def test_it_is_served_like_any_model(fitted, rng):
+    served = ServedModel(fitted)
+    assert list(served.warm_up()) == ["predict", "explain"]
+    assert served.predict(Upload(cv2.imencode(".png", plate(rng, spot=(84, 84)))[1].tobytes())).label == "defect"
+
+
+def test_the_threshold_keeps_its_rate(rng):
+    scores = rng.normal(size=(4000, 17))
+    assert np.mean([row[0] > threshold_for(row[1:], 0.1) for row in scores]) == pytest.approx(0.1, abs=0.015)
+    assert [items_needed(rate) for rate in (0.5, 0.1, 0.05, 0.03)] == [1, 9, 19, 33]
+
+
+def test_the_distances_are_those_of_their_definitions(rng):
+    X, new = rng.normal(size=(300, 6)) * np.arange(1, 7), rng.normal(size=(5, 6))
+    usual, covariance = Usual.of(X), np.cov(X.T, bias=True)
+    shrunk = 0.95 * covariance + 0.05 * np.trace(covariance) / 6 * np.eye(6)
+    centred, coordinates = new - X.mean(0), usual.coordinates(new)
+    assert np.allclose(usual.mahalanobis(coordinates) ** 2, np.vecdot(centred @ np.linalg.inv(shrunk), centred))
+    assert np.allclose(usual.nearest(coordinates), np.linalg.norm(new[:, None] - X, axis=2).min(1))
+
+
+def test_the_figures_are_those_of_their_definitions(rng):
+    good, defects = rng.normal(size=30).round(1), rng.normal(1, size=20).round(1)
+    assert auroc(good, defects)["auroc"] == pytest.approx(roc_auc_score([0] * 30 + [1] * 20, [*good, *defects]))
+    assert 0.6 < auroc(np.zeros(6), np.ones(6))["interval"][0] < 0.9
+    # A large region is found and a small one is not: most pixels, but half of the regions.
+    mask = np.zeros((40, 40), bool)
+    mask[:9, :11] = mask[30, 30] = True
+    heat = rng.random((40, 40)) + 2 * mask
+    heat[30, 30] = -0.5
+    (counts := PixelCounts()).add(heat, mask)
+    assert counts.figures() == pytest.approx({"pixel_auroc": 0.99, "aupro": 0.5}, abs=1e-3)
+
+
+@pytest.fixture
+def parts(tmp_path, rng):
+    mask = cv2.circle(np.zeros((168, 168), np.uint8), (84, 84), 4, 255, -1)
+    places = {
+        "train/OK": GOOD,
+        "test/OK": [plate(rng) for _ in range(8)],
+        "test/<b>spot": [plate(rng, spot=(84, 84)) for _ in range(4)],
+        "test/none at all": [plate(rng) for _ in range(4)],
+        "ground_truth/<b>spot": [mask] * 4,
+    }
+    for place, pictures in places.items():
+        (tmp_path / "parts" / place).mkdir(parents=True)
+        for index, picture in enumerate(pictures):
+            Image.fromarray(picture).save(tmp_path / "parts" / place / f"{index}{'_mask' * ('truth' in place)}.png")
+    return tmp_path / "parts"
+
+
+def test_the_whole_job_on_the_command_line(run, parts):
+    settings = "--task", "inspection", "--preset", "fast", "--size", 168, "--false-rejects", 0.1, "--good", "OK"
+    said = run("train", parts, *settings, "-o", "m").err
+    assert "12 good pictures" in said and "smallest fault" in said and "10.0% of good parts" in said
+    rows = run("predict", "m", parts / "test", "--maps", "maps", "--sort-into", "sorted").rows
+    assert {row["label"] for row in rows[:4]} == {"defect"} and len(list(Path("maps").iterdir())) == 16
+    assert np.ptp(np.asarray(Image.open("maps/0.map.png"))[84, 84]) > 100 and Path("sorted/defect/0.png").exists()
+    assert run("explain", "m", rows[0]["path"], "-o", "why.png").out.startswith("defect")
+
+    summary = json.loads(run("evaluate", parts, "--model", "m", "--good", "OK", "--json", "--report", "r.html").out)
+    assert summary["kinds"]["<b>spot"]["auroc"] == 1 and summary["pixel_auroc"] > 0.95
+    assert "not solved" in summary["verdict"] and "none at all" in summary["verdict"]
+    assert "&lt;b&gt;spot" in Path("r.html").read_text() and "oddest place of" in Path("r.html").read_text()
+    assert "trained on 4 good pictures" in run("evaluate", parts / "test", *settings).out
+    assert "--good" in run("evaluate", parts / "test", "--model", "m", status=2).err
+    assert "does not go with" in run("train", parts / "test", "--size", 200, "-o", "m", status=2).err
