@@ -9,7 +9,7 @@ import warnings
 import zlib
 from argparse import Namespace
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from timeit import timeit
 from typing import Any, NamedTuple
@@ -63,15 +63,18 @@ def rgb(picture: Any) -> np.ndarray:
     return picture if isinstance(picture, np.ndarray) else np.asarray(Image.open(picture).convert("RGB"))
 
 
-def nearest_patch(good: list[Any], engine: str = "onnx") -> Callable[[Any], tuple[float, np.ndarray]]:
-    """Cosine distance to the nearest good patch in the last layer; the score is the mean of the oddest 1%."""
+def last_tokens(picture: Any, engine: str = "onnx") -> np.ndarray:
     backbone = load_backbone(DEFAULT_BACKBONE, engine=engine, quantise=True)
+    pixels = scaled(rgb(picture), 448)
+    (grid,) = backbone.tokens(pixels, [backbone.depth], pixels.shape[:2]).grids
+    return unit_rows(grid.reshape(-1, grid.shape[2])).reshape(grid.shape)
 
-    def tokens(picture: Any) -> np.ndarray:
-        pixels = scaled(rgb(picture), 448)
-        (grid,) = backbone.tokens(pixels, [backbone.depth], pixels.shape[:2]).grids
-        return unit_rows(grid.reshape(-1, grid.shape[2])).reshape(grid.shape)
 
+remembered_tokens = lru_cache(maxsize=700)(last_tokens)  # all pictures of the four sets, in 1 GB
+
+
+def nearest_patch(good: list[Any], tokens: Any = last_tokens) -> Callable[[Any], tuple[float, np.ndarray]]:
+    """Cosine distance to the nearest good patch in the last layer; the score is the mean of the oddest 1%."""
     memory = np.vstack([grid.reshape(-1, grid.shape[2]) for grid in map(tokens, good)])
 
     def judge(picture: Any) -> tuple[float, np.ndarray]:
@@ -92,7 +95,7 @@ def _trial(task: Task, method: str, n: int, seed: int) -> dict[str, Any]:
         pixels.add(heat, mask)
 
     if method == "nearest patch":
-        judge, scores = nearest_patch(task.draw(n, seed)), []
+        judge, scores = nearest_patch(task.draw(n, seed), remembered_tokens), []
         for path in task.paths:
             score, heat = judge(path)
             scores.append(score)
@@ -234,7 +237,8 @@ def timing(arguments: Namespace) -> None:
     task = read(arguments, "circuit_boards")
     paths = task.paths[:24]
     with imkern.config(cache=False):
-        model, judge = ImageInspector("deep").fit(task.draw(16, 0)), nearest_patch(task.draw(16, 0), "torch")
+        model = ImageInspector("deep").fit(task.draw(16, 0))
+        judge = nearest_patch(task.draw(16, 0), partial(last_tokens, engine="torch"))
         ours, theirs = timeit(partial(model.predict, paths), number=1), timeit(lambda: [*map(judge, paths)], number=1)
     print_header("nearest patch in torch", "inspector", "ratio")
     print_row(theirs / len(paths), ours / len(paths), ours / theirs)

@@ -75,7 +75,7 @@ def run(tasks: Iterable[Task | Known], total: int, title: str) -> Iterator[Any]:
         else:
             workers = min(n_threads(), total)
             ahead, submit = 0, _call_now
-            resources.enter_context(_serial_libraries())
+            resources.enter_context(serial_libraries())
             if workers > 1:
                 pool = ThreadPoolExecutor(workers)
                 # Ctrl-C must not wait for the queue.
@@ -168,4 +168,4 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-_serial_libraries = _SerialLibraries()
+serial_libraries = _SerialLibraries()

@@ -21,7 +21,7 @@ from imkern.io.label_changes import Change, ClassChange, Decisions
 from imkern.io.label_store import LabelStore, store_path
 from imkern.runtime import require, warn
 from imkern.runtime.settings import overriding
-from imkern.runtime.tasks import _serial_libraries, n_threads
+from imkern.runtime.tasks import serial_libraries, n_threads
 from imkern.web.labelling import checks
 from imkern.web.labelling.describing import Describing
 
@@ -82,7 +82,7 @@ class Session:
         with self._lock, ExitStack() as limits:
             sorter, old = self.describing.sorter, self._snapshot
             if sorter:  # BLAS's threads wait for each other, which takes seconds while the browser has a core
-                limits.enter_context(_serial_libraries())
+                limits.enter_context(serial_libraries())
             with self.store.reading() as connection:
                 is_current = old and old.sorter is sorter
                 is_current = is_current and old and old.decisions.revision == label_changes.read_revision(connection)
