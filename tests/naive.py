@@ -44,6 +44,19 @@ def best_matches(x, y, sigma, kind="gaussian"):
     return (k.max(0).mean() + k.max(1).mean()) / 2 if k.size else 0.0
 
 
+def covariance_root(x, y):
+    def root(points):
+        values, vectors = np.linalg.eigh(np.cov(np.transpose(points), bias=True))
+        return vectors @ np.diag(np.sqrt(values.clip(0))) @ vectors.T
+
+    return np.trace(root(x) @ root(y))
+
+
+def placed_summation(x, y, sigma, weight):
+    """Each set is a pair of descriptors and positions."""
+    return (local_matrix(x[0], y[0], sigma) * local_matrix(x[1], y[1], sigma / weight)).sum()
+
+
 def base(g, h, mu, lam, area_power, kind="chi2"):
     values = [[local(p, q, kind, mu) for q in h[1]] for p in g[1]]
     return lam * np.outer(g[2], h[2]) ** area_power * values

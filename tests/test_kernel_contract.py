@@ -22,6 +22,8 @@ SET_KERNELS = [
     k.PrincipalAngles(rank=2),
     k.PrincipalAngles(sigma=1.0),
     k.Bhattacharyya(sigma=0.3),
+    k.CovarianceRoot(),
+    k.Normalized(k.CovarianceRoot()),
     k.Normalized(k.Summation()),
     2 * k.Matching() + k.Normalized(k.BestMatches()),
     k.Normalized(k.Summation() * k.Summation(local="linear")),

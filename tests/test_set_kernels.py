@@ -7,7 +7,19 @@ from scipy.linalg import subspace_angles
 from scipy.stats import norm
 
 from imkern import FeatureSets, InputError
-from imkern.kernels import BestMatches, Bhattacharyya, Matching, OptimalMatching, PrincipalAngles, Summation
+from imkern.kernels import (
+    BestMatches,
+    Bhattacharyya,
+    CovarianceRoot,
+    Matching,
+    Normalized,
+    OptimalMatching,
+    Placed,
+    PrincipalAngles,
+    Summation,
+    Walk,
+    check_kernel,
+)
 
 LOCAL_KERNELS = ["gaussian", "chi2", "linear", "exact"]
 
@@ -105,3 +117,27 @@ def test_bhattacharyya_equals_the_integral(rng):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("width", [2, 12])
+def test_covariance_roots_of_more_and_of_fewer_points_than_dimensions(rng, width):
+    sets = random_sets(rng, 8, width)
+    assert_allclose(CovarianceRoot()(sets), table(naive.covariance_root, sets), atol=1e-6)
+    assert_allclose(CovarianceRoot()([points + 7 for points in sets], sets), CovarianceRoot()(sets), atol=1e-5)
+
+
+def test_placed_points_score_by_their_places_too(rng):
+    sets = [*random_sets(rng, 6), np.zeros((0, 5))]
+    positions = [rng.random((len(points), 2)) for points in sets]
+    X = FeatureSets.from_arrays(sets, positions=positions)
+    wanted = table(naive.placed_summation, list(zip(sets, positions)), 0.7, 3.0)
+    assert_allclose(Placed(Summation(sigma=0.7), position_weight=3.0)(X), wanted, rtol=1e-5)
+    for kernel in (Normalized(Placed(Summation())), Placed(Matching()), Placed(CovarianceRoot())):
+        check_kernel(kernel, X)
+    for kernel, given, words in (
+        (Summation(), sets, "positions"),
+        (Walk(), X, "feature sets"),
+        (Matching(local="chi2"), X, "histograms"),
+    ):
+        with pytest.raises(InputError, match=words):
+            Placed(kernel)(given)

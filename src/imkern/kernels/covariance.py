@@ -1,0 +1,79 @@
+"""Comparing sets by how their points vary together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from imkern.kernels.base import Kernel, require_same_width
+from imkern.runtime import require
+from imkern.structures import FeatureSets
+
+ROUNDING = 1e-12  # a smaller share of the largest eigenvalue is taken for zero
+
+
+def _whitened_halfway(points: np.ndarray) -> np.ndarray:
+    """Rows w = C^-¼ (x − mean) / √n, so that Σ w wᵀ = C^½."""
+    n, d = points.shape
+    if not n:
+        return np.zeros((0, d))
+    centred = (points - points.mean(0, dtype=np.float64)) / np.sqrt(n)
+    # X Xᵀ and Xᵀ X have the same eigenvalues, so the smaller is decomposed.
+    values, vectors = np.linalg.eigh(centred @ centred.T if n < d else centred.T @ centred)
+    kept = values > ROUNDING * values[-1]
+    whitening = (vectors[:, kept] * values[kept] ** -0.25) @ vectors[:, kept].T
+    return whitening @ centred if n < d else centred @ whitening
+
+
+class CovarianceRoot(Kernel):
+    """tr(C^½ D^½), for the covariance matrices C and D of two sets.
+
+    It ignores a set's mean, and the root keeps one large part from drowning the small ones. Positive semidefinite.
+    Costs O(d²) per pair of sets, so reduce wide descriptors first. It splits over pairs of points, as
+    Σᵢ Σⱼ (uᵢ · vⱼ)² with uᵢ = C^-¼ (xᵢ − mean) / √n.
+
+    References
+    ----------
+    Li, Xie, Wang and Zuo (2017). Is second-order information helpful for large-scale visual recognition? ICCV.
+
+    Examples
+    --------
+    >>> across, down = [[-2.0, 0.0], [2.0, 0.0]], [[5.0, 1.0], [5.0, 7.0]]
+    >>> CovarianceRoot()([across, down]).round(3)
+    array([[4., 0.],
+           [0., 9.]])
+    """
+
+    positive_semidefinite = True
+
+    def prepare(self, X: FeatureSets) -> tuple[np.ndarray, int]:
+        # Each root's upper triangle, in which an entry off the diagonal stands for two.
+        width = X._points.columns["values"].shape[1]
+        rows, columns = np.triu_indices(width)
+        triangle = rows * width + columns
+        roots = np.empty((len(X), len(triangle)))
+        for root, points in zip(roots, X):
+            whitened = _whitened_halfway(points)
+            np.take(whitened.T @ whitened, triangle, out=root)
+        roots *= np.where(rows == columns, 1, np.sqrt(2))
+        return roots, width
+
+    def block(self, X: Any, Y: Any) -> np.ndarray:
+        (x_roots, x_width), (y_roots, y_width) = X, Y
+        if not (x_width and y_width):  # sets that are all empty have no width
+            return np.zeros((len(x_roots), len(y_roots)))
+        require_same_width(x_width, y_width)
+        return x_roots @ y_roots.T
+
+    def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
+        X, Y = self._accept(X), self._accept(Y)
+        require(len(X) == 1, "parts takes a collection of one set as X")
+        own = _whitened_halfway(X[0])
+        return [(own @ _whitened_halfway(y).T) ** 2 if len(own) * len(y) else np.zeros((len(own), len(y))) for y in Y]
+
+    def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
+        traces = [points.var(0, dtype=np.float64).sum() if len(points) else 0.0 for points in X]
+        return np.tile(traces, (len(members), 1))
+
+    def _effort(self, members: Sequence[Any]) -> float:
+        return 0.1  # one product of matrices for a whole tile; a rough ratio, set by hand
