@@ -51,6 +51,11 @@ def percent(values: Sequence[float] | float) -> float:
     return 100 * float(np.mean(values))
 
 
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """Over ten bins of equal width."""
+    return float(np.abs(np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)).sum() / len(right))
+
+
 def error_of(model: ImageClassifier, pictures: Pictures, train: np.ndarray, test: np.ndarray) -> float:
     model.fit(
         pictures.paths[train], pictures.labels[train], None if pictures.groups is None else pictures.groups[train]

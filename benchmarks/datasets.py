@@ -23,6 +23,7 @@ SAMPLED_SETS = (
     *("histology", "tomato", "traffic_signs", "alphabets", "fruit"),
     *("ultrasound", "solar_cells", "textures", "trash"),
 )
+REAL_SETS = (*SAMPLED_SETS, "beans", "eurosat", "neu")
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,19 @@ def encrust(
     mask[top : top + object_size, left : left + object_size] = inside
     scene[mask] = thing[inside]
     return scene, mask
+
+
+def new_clutter(data: Path, folder: Path) -> Pictures:
+    """Scenes like those of `clutter`, of other objects. They are written to ``folder``, and all are held out."""
+    if not folder.exists():
+        coil, photos, rng = read(data, "coil100"), read(data, "corel1k"), np.random.default_rng(1)
+        unseen = np.setdiff1d(coil.labels, read(data, "clutter").labels)
+        for label in rng.choice(unseen, 15, replace=False):
+            (folder / label).mkdir(parents=True)
+            for number, view in enumerate(rng.choice(coil.paths[coil.labels == label], 16, replace=False)):
+                scene, _ = encrust(view, rng.choice(photos.paths), 256, 128, rng)
+                Image.fromarray(scene).save(folder / label / f"{number}.png")
+    return read(folder.parent, folder.name)
 
 
 def draw(pictures: Pictures, shots: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,6 @@ from common import error_of, percent, print_header, print_row, remembered, run_s
 import imkern
 from imkern.features.describing import remembering_features
 
-SETS = (*datasets.SAMPLED_SETS, "beans", "eurosat", "neu")
 N_DRAWS, N_ROUNDS = 5, 5
 
 
@@ -39,7 +38,7 @@ def accuracy(arguments: Namespace) -> None:
     """The error of `deep` in %, from 10 per class, on the same draws."""
     print_header("set", "torch", "onnx", "difference")
     rows = []
-    for name in SETS:
+    for name in datasets.REAL_SETS:
         pictures = datasets.read(arguments.data, name)
         files = {engine: arguments.out / f"engines-{name}-{engine}.json" for engine in ("torch", "onnx")}
         exact, quick = (percent(remembered(file, partial(_errors, pictures, engine))) for engine, file in files.items())

@@ -1,4 +1,4 @@
-"""The presets against a linear probe on the same backbone, and how far their confidence can be trusted.
+"""The presets against linear probes on the same backbone, from a few labels per class.
 
 The section `timing` needs the deep extra and an idle machine.
 """
@@ -13,6 +13,7 @@ import numpy as np
 from common import error_of, percent, print_header, print_row, remembered, run_sections
 from PIL import Image
 from scipy.stats import ttest_rel
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
@@ -20,11 +21,14 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 import imkern
 from imkern import ImageClassifier
 from imkern.backbones import DEFAULT_BACKBONE, load_backbone, locate
+from imkern.features.describing import remembering_features
 from imkern.pipeline.presets import make_kernel
 
-SETS = ("clutter", "beans", "neu", "eurosat", "corel1k", "magnetic_tile.csv")
-PRESETS = ("deep", "deep-only", "classic", "fast")
+SHOTS = (10, 3, 1)
 N_DRAWS = 10
+SMALL_SETS = ("beans", "eurosat", "neu")
+
+Trials = list[dict[str, list[Any]]]  # per draw: whether each test picture was right, and what a preset said of it
 
 
 def probes() -> dict[str, Any]:
@@ -35,100 +39,103 @@ def probes() -> dict[str, Any]:
     }
 
 
-def embeddings(paths: np.ndarray) -> np.ndarray:
-    channels = make_kernel("deep").extraction.describe(list(paths)).channels
-    return np.hstack([channels.at("tokens/class_token"), channels.at("tokens/mean_patch")], dtype=np.float64)
+def middle_probes(width: int) -> dict[str, Any]:
+    """For ``width`` columns of embeddings, followed by the statistics of the middle layers, which weigh as much."""
+    blocks = make_column_transformer(
+        (make_pipeline(StandardScaler(with_std=False), Normalizer()), slice(0, width)),
+        (make_pipeline(StandardScaler(), Normalizer()), slice(width, None)),
+    )
+    learners = {"logistic": LogisticRegression(C=100, max_iter=1000), "ridge": RidgeClassifierCV((0.01, 0.1, 1.0))}
+    return {name: make_pipeline(blocks, learner) for name, learner in learners.items()}
 
 
-def _trials(pictures: datasets.Pictures, shots: int) -> dict[str, list[Any]]:
-    """Per method and draw: whether each test picture was right, and for the presets how confident."""
-    found: dict[str, list[Any]] = {}
-    X, y = embeddings(pictures.paths), pictures.labels
-    for seed in range(N_DRAWS):
-        train, test = datasets.draw(pictures, shots, seed)
-        for name, probe in probes().items():
-            found.setdefault(name, []).append(
-                {"right": (probe.fit(X[train], y[train]).predict(X[test]) == y[test]).tolist()}
-            )
-        groups = None if pictures.groups is None else pictures.groups[train]
-        for preset in PRESETS if shots == 10 else PRESETS[:1]:
-            said = list(
-                ImageClassifier(preset).fit(pictures.paths[train], y[train], groups).review(pictures.paths[test])
-            )
-            right = [bool(one.label == label) for one, label in zip(said, y[test])]
-            doubts = {"confidence": [one.confidence for one in said], "review": [one.needs_review for one in said]}
-            found.setdefault(preset, []).append({"right": right} | doubts)
+def embeddings(paths: np.ndarray, preset: str = "deep", outputs: Any = ("class_token", "mean_patch")) -> np.ndarray:
+    channels = make_kernel(preset).extraction.describe(list(paths)).channels
+    return np.hstack([channels.at(f"tokens/{output}") for output in outputs], dtype=np.float64)
+
+
+def _probe_errors(pictures: datasets.Pictures, preset: str) -> dict[str, dict[str, list[float]]]:
+    """By the shots and the kind of probe: the errors of the better learner, in each draw."""
+    plain, y = embeddings(pictures.paths, preset), pictures.labels
+    wide = np.hstack([plain, embeddings(pictures.paths, preset, ["middle"])])
+    found: dict[str, dict[str, list[float]]] = {}
+    for shots in SHOTS:
+        splits = [datasets.draw(pictures, shots, seed) for seed in range(N_DRAWS)]
+        for kind, X, learners in (("plain", plain, probes()), ("middle", wide, middle_probes(plain.shape[1]))):
+            errors = [[1 - one.fit(X[a], y[a]).score(X[b], y[b]) for a, b in splits] for one in learners.values()]
+            found.setdefault(str(shots), {})[kind] = min(errors, key=np.mean)
     return found
 
 
-def trials(arguments: Namespace, name: str, shots: int) -> dict[str, list[Any]]:
-    compute = partial(_trials, datasets.read(arguments.data, name), shots)
-    return remembered(arguments.out / f"few-labels-{name}-{shots}.json", compute)
+def _trials(pictures: datasets.Pictures, preset: str, shots: int, n_draws: int) -> Trials:
+    found = []
+    for train, test in (datasets.draw(pictures, shots, seed) for seed in range(n_draws)):
+        groups = None if pictures.groups is None else pictures.groups[train]
+        model = ImageClassifier(preset).fit(pictures.paths[train], pictures.labels[train], groups)
+        said = list(model.review(pictures.paths[test]))
+        right = [bool(one.label == label) for one, label in zip(said, pictures.labels[test])]
+        doubts = {"confidence": [one.confidence for one in said], "review": [one.needs_review for one in said]}
+        found.append({"right": right} | doubts)
+    return found
+
+
+def read(arguments: Namespace, name: str) -> datasets.Pictures:
+    if name == "new clutter":
+        return datasets.new_clutter(arguments.data, arguments.out / "clutter")
+    return datasets.read(arguments.data, name)
+
+
+def trials(arguments: Namespace, name: str, preset: str, shots: int, n_draws: int = N_DRAWS) -> Trials:
+    compute = partial(_trials, read(arguments, name), preset, shots, n_draws)
+    return remembered(arguments.out / f"few-labels-{name}-{preset}-{shots}-{n_draws}.json", compute)
+
+
+def errors_of(found: Trials) -> list[float]:
+    return [1 - float(np.mean(trial["right"])) for trial in found]
+
+
+def probe_errors(arguments: Namespace, name: str, preset: str) -> dict[str, dict[str, list[float]]]:
+    compute = partial(_probe_errors, read(arguments, name), preset)
+    return remembered(arguments.out / f"few-labels-{name}-{preset}-probes.json", compute)
 
 
 def accuracy(arguments: Namespace) -> None:
-    """Error in %. p is from a two-sided t-test of deep against the rival, paired by draw."""
-    for shots in (10, 5, 1):
-        methods, rows = ["logistic", "ridge", *(PRESETS if shots == 10 else PRESETS[:1])], []
-        print_header(f"{shots} per class", "rival", *methods, "p")
-        for name in SETS:
-            errors = {
-                m: [1 - np.mean(t["right"]) for t in found] for m, found in trials(arguments, name, shots).items()
-            }
-            rival = min(errors["logistic"], errors["ridge"], key=np.mean)
-            rows.append([percent(rival), *(percent(errors[method]) for method in methods)])
-            print_row(name, *rows[-1], f"{ttest_rel(errors['deep'], rival).pvalue:.3f}")
-        for title, means in (("mean", np.mean(rows, 0)), ("without clutter", np.mean(rows[1:], 0))):
-            print_row(title, *means, f"deep is {1 - means[3] / means[0]:.1%} below the rival")
+    """Error in %. p is from a two-sided t-test of deep against the plain probe, paired by draw."""
+    errors: dict[tuple[str, int], list[list[float]]] = {}
+    for name in (*datasets.REAL_SETS, "new clutter"):
+        with remembering_features():
+            rivals = probe_errors(arguments, name, "deep")
+            for shots in SHOTS:
+                errors[name, shots] = [*rivals[str(shots)].values(), errors_of(trials(arguments, name, "deep", shots))]
+    for shots in SHOTS:
+        print_header(f"{shots} per class", "probe", "with the middle layers", "deep", "p")
+        for name in (*datasets.REAL_SETS, "new clutter"):
+            plain, middle, deep = errors[name, shots]
+            print_row(name, *map(percent, (plain, middle, deep)), f"{ttest_rel(deep, plain).pvalue:.3f}")
+        for title, names in (("the nine", datasets.SAMPLED_SETS), ("all twelve", datasets.REAL_SETS)):
+            means = 100 * np.mean([errors[name, shots] for name in names], axis=(0, 2))
+            print_row(f"mean of {title}", *means, f"{means[2] / means[0]:.3f}× and {means[2] / means[1]:.3f}×")
 
 
-def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
-    """Over ten bins of equal width."""
-    return float(np.abs(np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right)).sum() / len(right))
-
-
-def trust(arguments: Namespace) -> None:
-    """At 10 pictures per class. The strangers are 30 held-out pictures of each set that shares no photos with it."""
-    sets = {name: datasets.read(arguments.data, name) for name in SETS}
-    rng = np.random.default_rng(0)
-    samples = {name: rng.choice(one.paths[one.held_out], 30, replace=False) for name, one in sets.items()}
-    for preset in ("deep", "classic"):
-        print_header(preset, "calibration error", "% marked: of strangers", "of its mistakes", "of its right answers")
-        for name, pictures in sets.items():
-            draws = trials(arguments, name, 10)[preset]
-            right, confidence, marked = (
-                np.concatenate([t[k] for t in draws]) for k in ("right", "confidence", "review")
-            )
-            others = [
-                p
-                for other, some in samples.items()
-                if other != name and {name, other} != {"clutter", "corel1k"}
-                for p in some
-            ]
-            strangers = []
-            for train, _ in (datasets.draw(pictures, 10, seed) for seed in range(3)):
-                groups = None if pictures.groups is None else pictures.groups[train]
-                model = ImageClassifier(preset).fit(pictures.paths[train], pictures.labels[train], groups)
-                strangers += [one.needs_review for one in model.review(others)]
-            shares = (percent(values) if len(values) else "" for values in (strangers, marked[~right], marked[right]))
-            print_row(name, f"{calibration_error(confidence, right):.3f}", *shares)
-
-
-def groups(arguments: Namespace) -> None:
-    """The accuracy that `evaluate` estimates on the magnetic tiles."""
-    tiles = datasets.read(arguments.data, "magnetic_tile.csv")
-    print_header("preset", "true groups", "groups found", "no groups")
-    for preset in ("deep", "classic"):
-        settings = ((tiles.groups, True), (None, True), (None, False))
-        models = [(ImageClassifier(preset, find_groups=find), given) for given, find in settings]
-        found = [imkern.evaluate(m, tiles.paths, tiles.labels, given, repeats=3, probe=False) for m, given in models]
-        print_row(preset, *(percent(one.summary["accuracy"]) for one in found))
+def other_presets(arguments: Namespace) -> None:
+    """Error in % from 10 per class, on the first three draws."""
+    n_draws, presets, rows = 3, ("best", "deep-only", "classic", "fast"), []
+    print_header("set", "probe", "probe on best's backbone", "deep", *presets)
+    for name in datasets.REAL_SETS:
+        with remembering_features():
+            rivals = [probe_errors(arguments, name, preset)["10"]["plain"] for preset in ("deep", "best")]
+            own = [trials(arguments, name, "deep", 10), *(trials(arguments, name, p, 10, n_draws) for p in presets)]
+        rows.append([percent(errors[:n_draws]) for errors in (*rivals, *map(errors_of, own))])
+        print_row(name, *rows[-1])
+    for title, means in (("the nine", np.mean(rows[:9], 0)), ("all twelve", np.mean(rows, 0))):
+        print_row(f"mean of {title}", *means)
+        print_row("over the probe's", *means / means[0])
 
 
 def suggest(arguments: Namespace) -> None:
     """From one label per class, two rounds that each add as many labels as there are classes. Error in %."""
     print_header("deep", "suggested", "random")
-    for name in SETS:
+    for name in SMALL_SETS:
         pictures, errors = datasets.read(arguments.data, name), []
         units = np.arange(len(pictures.paths)) if pictures.groups is None else pictures.groups
         for seed in range(N_DRAWS):
@@ -163,21 +170,22 @@ def _probe_from_pictures(train: np.ndarray, labels: np.ndarray, test: np.ndarray
 
 def timing(arguments: Namespace) -> None:
     """From files to predictions, at 10 per class and with 50 test pictures; the backbone is loaded, the cache off."""
-    print_header("set", "rival, seconds", "deep, times as long", "deep-only")
-    totals = np.zeros(3)
+    presets = ("deep", "deep-only", "best")
+    print_header("set", "probe, seconds", *(f"{preset}, times as long" for preset in presets))
+    totals = np.zeros(4)
     with imkern.config(cache=False):
-        for name in ("warm-up", *SETS):
-            pictures = datasets.read(arguments.data, name if name in SETS else "beans")
+        for name in ("warm-up", *SMALL_SETS):
+            pictures = datasets.read(arguments.data, name if name in SMALL_SETS else "beans")
             train, test = datasets.draw(pictures, 10, 0)
-            train, test = (train, test[:50]) if name in SETS else (train[::4], test[:2])
+            train, test = (train, test[:50]) if name in SMALL_SETS else (train[::4], test[:2])
             calls = [partial(_probe_from_pictures, pictures.paths[train], pictures.labels[train], pictures.paths[test])]
-            calls += [partial(error_of, ImageClassifier(preset), pictures, train, test) for preset in PRESETS[:2]]
+            calls += [partial(error_of, ImageClassifier(preset), pictures, train, test) for preset in presets]
             seconds = np.array([timeit(call, number=1) for call in calls])
-            if name in SETS:
+            if name in SMALL_SETS:
                 totals += seconds
                 print_row(name, seconds[0], *seconds[1:] / seconds[0])
     print_row("all", totals[0], *totals[1:] / totals[0])
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, accuracy, trust, groups, suggest, timing)
+    run_sections(__doc__, accuracy, other_presets, suggest, timing)

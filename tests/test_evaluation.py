@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, InputError, config, evaluate
 from imkern.evaluation import splits
 from imkern.evaluation.metrics import Trials, figures, wilson_interval
-from imkern.evaluation.verdict import verdict
+from imkern.evaluation.verdict import in_words
 from imkern.features import ColourHistograms
 from imkern.features.regions import RegionLevels
 from imkern.io import read_dataset
@@ -70,14 +70,16 @@ def test_everything_is_fitted_on_the_training_part_alone():
     summary = evaluate(Watched("fast"), pictures, y, columns=columns, shots=2, repeats=4).summary
     assert np.sum(summary["confusion"]) == 4 * 6 and summary["protocol"] == "4 draws of 2 pictures per class"
     white_levels = set()
-    for model, train, labels, groups, own_columns in Watched.fits:
+    fits, fits_on_fewer = Watched.fits[:4], Watched.fits[4:]
+    assert [len(train) for _, train, *_ in fits_on_fewer] == [3] * 4
+    for model, train, labels, groups, own_columns in fits:
         alone = ImageClassifier("fast").fit(train, labels, groups, columns=own_columns)
         assert len(train) == 6 and np.array_equal(*(m.predict_proba(pictures, columns=columns) for m in (model, alone)))
         extraction = model._trained.kernel.extraction
         assert extraction.columns[0].mean == own_columns["age"].mean()
         white_levels.add((extraction.white_levels["integer"], any(picture is pictures[0] for picture in train)))
     assert white_levels == {(65535, True), (4095, False)}
-    weights = [model.kernel_weights_["column age"] for model, *_ in Watched.fits]
+    weights = [model.kernel_weights_["column age"] for model, *_ in fits]
     assert summary["kernels"]["column age"]["weight"] == pytest.approx(np.mean(weights))
 
 
@@ -166,7 +168,7 @@ def test_figures_on_paper():
     ("low", "recalls", "gains", "words"),
     [
         (0.9, [1, 0.5], (0.1, 0.2), "better than the majority class. It is fit for most uses."),
-        (0.89, [1, 0.5], (0.1, 0.2), "More labels would add"),
+        (0.89, [1, 0.5], (0.1, 0.2), "not accurate enough to go unchecked"),
         (0.9, [0.4, 1, 0.1], (0.1, 0.2), "It misses most pictures of 0 and 2:"),
         (0.9, [0.4] * 6, (0.1, 0.2), "It misses most pictures of 6 classes:"),
         (0.9, [1, 1], (0.0, 0.2), "not clearly different from the majority class. Do not rely"),
@@ -177,7 +179,8 @@ def test_figures_on_paper():
 def test_the_verdict(low, recalls, gains, words):
     baselines = {"majority_class": {"gain_interval": gains}}
     summary = {"accuracy": 0.95, "interval": (low, 1), "recall": dict(enumerate(recalls)), "baselines": baselines}
-    assert words in verdict(summary) and verdict(summary).startswith("Expect about 95% of new pictures")
+    verdict = in_words(summary)["verdict"]
+    assert words in verdict and verdict.startswith("Expect about 95% of new pictures")
 
 
 @pytest.mark.parametrize("seed", range(10))

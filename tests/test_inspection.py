@@ -123,7 +123,7 @@ def test_exposure_is_undone_but_a_drifted_batch_is_told(fitted, rng, recwarn):
     scores = fitted.anomaly_score(batch)
     assert not recwarn
     with pytest.warns(ImkernWarning, match="drifted.*darker"):
-        assert np.allclose(fitted.anomaly_score([np.uint8(0.7 * one) for one in batch]), scores, atol=0.2)
+        assert np.abs(fitted.anomaly_score([np.uint8(0.7 * one) for one in batch]) - scores).mean() < 0.1
     with pytest.warns(ImkernWarning, match="drifted.*all over unlike"):
         fitted.predict([np.uint8(one * (1, 1, 0.6)) for one in batch])
 

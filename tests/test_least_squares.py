@@ -11,7 +11,8 @@ from imkern import InputError
 from imkern.kernels import Family, Gaussian
 from imkern.learn import LeastSquaresSVM, combination, leave_out
 from imkern.learn.active import doubts_of, most_informative
-from imkern.learn.leave_out import BIAS_KERNEL, LeaveGroupOut, choose_inverse_temperature, choose_weights
+from imkern.learn.calibration import CALIBRATION, choose_inverse_temperature
+from imkern.learn.leave_out import BIAS_KERNEL, LeaveGroupOut, choose_weights
 from imkern.learn.novelty import novelty_threshold
 from imkern.learn.pseudo_labels import solve_with_unlabelled
 from imkern.learn.ridge import solve_ridge
@@ -81,8 +82,14 @@ def test_the_temperature_recovers_that_of_the_data(rng):
     scores = rng.normal(size=(4000, 3)) / 4
     labels = np.array([rng.multinomial(1, chances) for chances in softmax(5 * scores, axis=1)], float)
     assert choose_inverse_temperature(scores, Targets.of(labels, np.arange(4000))) == pytest.approx(5, rel=0.07)
-    lone = Targets.of(np.eye(3), np.arange(3))
-    assert choose_inverse_temperature(scores[:3], lone) == leave_out.INVERSE_TEMPERATURE.median
+    few, eight = (choose_inverse_temperature(np.eye(n), Targets.of(np.eye(n), np.arange(n))) for n in (3, 8))
+    assert few < eight == CALIBRATION.median
+
+
+def test_a_few_left_out_mistakes_take_the_confidence_away(rng):
+    targets = Targets.of(np.eye(4)[np.arange(12) % 4], np.arange(12))
+    right, wrong = (choose_inverse_temperature(np.roll(targets.values, k, 1) / 3, targets) for k in (0, 1))
+    assert softmax([wrong / 3, 0, 0, 0])[0] < 0.5 and softmax([right / 3, 0, 0, 0])[0] > 0.95
 
 
 def test_targets_count_groups_once_and_balance_the_classes():
@@ -144,7 +151,6 @@ def test_one_item_per_class_keeps_the_prior():
     stack = Family.grid(Gaussian(), sigma=[1, 2])([[0.0], [2.0]])
     svm = LeastSquaresSVM(prior_weights=[1, 3]).fit(stack, ["a", "b"])
     assert svm.weights_.tolist() == [0.25, 0.75] and svm.penalty_ == leave_out.PENALTY.median
-    assert svm.temperature_ == 1 / leave_out.INVERSE_TEMPERATURE.median
     assert svm.predict(stack).tolist() == ["a", "b"] and np.sign(svm.decision_function(stack)).tolist() == [-1, 1]
 
 

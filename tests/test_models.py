@@ -202,7 +202,7 @@ def test_work_past_the_budget_is_refused_before_any_picture_is_read():
         (ImageClassifier("fast"), TRUTH[:3], "expected 9 labels"),
         (ImageClassifier("fast"), np.linspace(0, 1, 9), "ImageRegressor"),
         (ImageRegressor("fast"), TRUTH, "must be numbers"),
-        (ImageClassifier("best"), TRUTH, "preset must be one of"),
+        (ImageClassifier("finest"), TRUTH, "preset must be one of"),
         (ImageClassifier("deep"), TRUTH, "imkern download --to FOLDER"),
         (ImageClassifier(kernels=["walk:length=3"]), TRUTH, "a setting of walk"),
     ],

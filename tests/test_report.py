@@ -45,7 +45,11 @@ def test_the_report(run, folder, opened):
     run("evaluate", folder, "--preset", "fast", "--report", "r.html")
     page = opened("r.html")
     assert "Expect about 96%" in page.inner_text("#verdict") and "colour histogram" in page.inner_text("#baselines")
-    assert all(NASTY in page.inner_text(part) for part in ("#confusion", "#suspects", "#mistakes"))
+    assert all(NASTY in page.inner_text(part) for part in ("#misses", "#confusion", "#suspects", "#mistakes"))
+    assert page.locator("#misses img").count() == 1 and "1 label that looks wrong" in page.inner_text("#next")
+    parts = ("#verdict", "#next", "#misses", "#curve", "#baselines", "#kernels")
+    heights = [page.locator(part).bounding_box()["y"] for part in parts]
+    assert heights == sorted(heights)
     assert "region matching" in page.inner_text("#kernels") and page.locator("#mistakes img").count() == 1
 
 

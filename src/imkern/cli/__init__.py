@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from imkern import __version__
-from imkern.cli import discover, labelling, research, serving, supervised, upkeep
+from imkern.cli import discover, evaluating, labelling, research, serving, supervised, upkeep
 from imkern.cli.interrupts import prompt_interrupts
 from imkern.cli.output import say
 from imkern.runtime import ImkernWarning, InputError
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 for command in (
     *(upkeep.demo, labelling.label),
-    *(supervised.train, supervised.predict, supervised.evaluate, supervised.explain, supervised.suggest),
+    *(supervised.train, supervised.predict, evaluating.evaluate, supervised.explain, supervised.suggest),
     *(discover.index, discover.search, discover.cluster, discover.outliers, discover.map_),
     *(serving.serve, research.gram, research.diagnose, upkeep.download, upkeep.cache),
 ):

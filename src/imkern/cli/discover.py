@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 import imkern
 from imkern.cli import options as o
+from imkern.cli.estimators import load_as
 from imkern.cli.output import finish, say, settle_preset, write_rows
-from imkern.cli.supervised import load_as
 from imkern.runtime import require
 
 N_MAPS = 12

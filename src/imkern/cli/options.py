@@ -22,14 +22,14 @@ Output = Annotated[Path, Option("-o", "--output", help="The file to write.")]
 TableOutput = Annotated[
     Path | None, Option("-o", "--output", help="The CSV file to write. By default, standard output.")
 ]
-Preset = Annotated[str, Option(help="fast, classic, deep, deep-only, or auto: deep if its weights can be had.")]
+Preset = Annotated[str, Option(help="fast, classic, deep, deep-only, best, or auto: deep if its weights can be had.")]
 OwnPreset = Annotated[str, Option(help="The file keeps its own preset. Name one to refuse a file with another.")]
 Kernels = Annotated[
     list[str] | None,
     Option(
         "--kernel",
         help="In place of the preset's kernels; may be repeated. One of histogram, summation, matching, "
-        "optimal-matching, best-matches, principal-angles, bhattacharyya, walk, treewalk. "
+        "optimal-matching, best-matches, principal-angles, bhattacharyya, covariance, walk, treewalk. "
         "Settings may follow, as in walk:depth=4,mu=0.2.",
     ),
 ]
@@ -55,6 +55,14 @@ FindGroups = Annotated[
     bool, Option("--auto-groups/--no-auto-groups", help="Without a group column, keep repeated shots together.")
 ]
 Landmarks = Annotated[int | None, Option(min=2, help="Compare with only so many training pictures.")]
+ClassWeight = Annotated[
+    list[str] | None, Option(metavar="CLASS=FACTOR", help="Multiply a class's odds; may be repeated. Or: balanced.")
+]
+Catch = Annotated[
+    list[str] | None,
+    Option(metavar="CLASS=SHARE", help="Find this share of a class, as in crack=0.95; may be repeated."),
+]
+MaxError = Annotated[float | None, Option(help="The share of errors to accept among pictures that need no review.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

@@ -66,26 +66,3 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     for first, *rest in cells:
         print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
     print()
-
-
-def print_evaluation(summary: dict[str, Any]) -> None:
-    classify = "accuracy" in summary
-    keys = ("accuracy", "balanced_accuracy") if classify else ("mean_absolute_error", "r2")
-
-    def number(value: float, sign: str = "") -> str:
-        return format(value, f"{sign}.1%" if classify else f"{sign}.3g")
-
-    def row(name: str, found: dict[str, Any]) -> list[str]:
-        gains = [number(value, "+") for value in (found["gain"], *found["gain_interval"])] if "gain" in found else []
-        interval = " to ".join(map(number, found["interval"]))
-        gain = "{} ({} to {})".format(*gains) if gains else ""
-        return [name.replace("_", " "), number(found[keys[0]]), interval, number(found[keys[1]]), gain]
-
-    print(plain(f"{summary['n_pictures']} pictures, {summary['preset']}, {summary['protocol']}. {summary['groups']}"))
-    print()
-    header = ["", "accuracy" if classify else "mean error", "95% interval", "balanced" if classify else "R²"]
-    rivals = [row(name, found) for name, found in summary["baselines"].items()]
-    print_table([[*header, "imkern's gain"], row("imkern", summary), *rivals])
-    if classify:
-        print_table([["class", "recall"], *([label, number(value)] for label, value in summary["recall"].items())])
-    print(plain(summary["verdict"]))

@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 import imkern
 from imkern.cli import options as o
+from imkern.cli.estimators import load_as
 from imkern.cli.interrupts import on_interrupt_say
 from imkern.cli.output import say
-from imkern.cli.supervised import load_as
 from imkern.runtime.errors import require_number
 
 PORT = 8000  # uvicorn's own default

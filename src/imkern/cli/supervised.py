@@ -1,6 +1,5 @@
 """The commands that learn from labels, and those that use what was learned."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
@@ -11,38 +10,10 @@ from typer import Argument, Option
 import imkern
 from imkern.cli import inspecting
 from imkern.cli import options as o
-from imkern.cli.output import finish, plain, print_evaluation, relative_to_table, say, settle_preset, write_rows
+from imkern.cli.estimators import load_as, load_model, new_inspector, new_model, with_wishes
+from imkern.cli.output import finish, plain, relative_to_table, say, write_rows
 from imkern.cli.standard_input import arriving_paths
 from imkern.runtime import require
-
-
-def _estimator(task: str, preset: str, **settings: Any) -> Any:
-    preset = settle_preset(preset, settings["kernels"], settings["backbone"])
-    cls = imkern.ImageRegressor if task == "regression" else imkern.ImageClassifier
-    return cls(preset, **settings, unreadable="skip")
-
-
-def _inspector(task: str, preset: str, backbone: str | None, others: dict[str, Any], **settings: Any) -> Any:
-    """None for another task. ``others`` are the options that inspection does not take."""
-    given = {name: value for name, value in settings.items() if value is not None}
-    for name, value in (others if task == "inspection" else given).items():
-        require(value is None, f"--{name.replace('_', '-')} does not go with --task {task}")
-    if task != "inspection":
-        return None
-    given.pop("defects", None)
-    return imkern.ImageInspector(settle_preset(preset, None, backbone), backbone=backbone, unreadable="skip", **given)
-
-
-def load_as(path: Path, *accepted: type, wanted: str, preset: str = "auto", backbone: str | None = None) -> Any:
-    loaded: Any = imkern.load(path, backbone=backbone)
-    require(isinstance(loaded, accepted), f"{path} holds an {type(loaded).__name__}, but this command needs {wanted}")
-    require(preset in ("auto", loaded.preset, loaded.preset_), f"{path} was made with {loaded.preset_}, not {preset}")
-    return loaded
-
-
-def _load_model(path: Path, preset: str, backbone: str | None) -> Any:
-    accepted = imkern.ImageClassifier, imkern.ImageRegressor, imkern.ImageInspector
-    return load_as(path, *accepted, wanted="a model from `imkern train`", preset=preset, backbone=backbone)
 
 
 def _inputs(model: Any, places: Sequence[Path]) -> tuple[list[str], Any]:
@@ -69,6 +40,9 @@ def train(
     backbone: o.Backbone = None,
     auto_groups: o.FindGroups = True,
     landmarks: o.Landmarks = None,
+    class_weight: o.ClassWeight = None,
+    catch: o.Catch = None,
+    max_error: o.MaxError = None,
     defects: Annotated[Path | None, Option(metavar="DIR", help="Inspection: learn from these defects too.")] = None,
     false_rejects: o.FalseRejects = None,
     size: o.Size = None,
@@ -77,14 +51,19 @@ def train(
 ) -> None:
     """Train a model on labelled pictures, or an inspector on good ones, and save it."""
     from imkern.io import find_pictures, read_dataset
+    from imkern.io.folders import find_split
     from imkern.pipeline.copies import describe_groups
 
-    others = {"kernel": kernels, "unlabelled": unlabelled, "column": columns, "landmarks": landmarks}
+    wishes: dict[str, Any] = {"class_weight": class_weight, "catch": catch, "max_error": max_error}
+    others = {"kernel": kernels, "unlabelled": unlabelled, "column": columns, "landmarks": landmarks} | wishes
     own = {"defects": defects, "false_rejects": false_rejects, "size": size, "mask": mask}
-    if inspector := _inspector(task, preset, backbone, others, **own):
+    if inspector := new_inspector(task, preset, backbone, others, **own):
         inspecting.train(inspector, data, good, defects, output)
         return
     require(not unlabelled or task == "classification", "--unlabelled works for classification only")
+    if split := find_split(data):
+        say(f"Training on {split.train} alone.")
+        data = split.train
     found = read_dataset(data, numeric=task == "regression", columns=columns or ())
     extra = {}
     if unlabelled:
@@ -93,14 +72,23 @@ def train(
         extra["unlabelled"] = [path for place, path in pool.items() if place not in labelled]
     elif found.unlabelled:
         say(f"{len(found.unlabelled)} rows without a label are left out; --unlabelled would learn from them too.")
-    model = _estimator(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
+    model = new_model(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
+    model = with_wishes(model, **wishes)
     model.fit(found.paths, found.labels, found.groups, columns=found.columns or None, **extra).save(output)
     if found.groups is None and (repeated := describe_groups(model.groups_)):
         say(f"{repeated}; each was held out whole when settings were chosen.")
     count = sum(path not in model.skipped_ for path in found.paths)
     classes = f" of {len(model.classes_)} classes" if task == "classification" else ""
     say(f"Trained on {count} pictures{classes}, and wrote {output}. `imkern evaluate` tells how far to trust it.")
+    _tell_of_costs(model)
     finish(model.skipped_)
+
+
+def _tell_of_costs(model: Any) -> None:
+    for label, (before, after) in getattr(model, "false_alarms_", {}).items():
+        say(f"To catch {label}, it takes about {after:.1%} of the other pictures for it, in place of {before:.1%}.")
+    if getattr(model, "max_error", None):
+        say(f"To keep to --max-error, it marks about {model.reviewed_share_:.0%} of the pictures as needs_review.")
 
 
 @o.computing
@@ -126,7 +114,7 @@ def predict(
     from imkern.models.supervised import Prediction
 
     require(sort_into or not link, "--link is for --sort-into")
-    loaded = _load_model(model, preset, backbone)
+    loaded = load_model(model, preset, backbone)
     inspects = isinstance(loaded, imkern.ImageInspector)
     require(inspects or not maps, f"--maps is for an inspector, but {model} holds an {type(loaded).__name__}")
     extras = {"on_map": inspecting.map_writer(maps, pictures)} if maps else {}
@@ -157,87 +145,6 @@ def predict(
 
 
 @o.computing
-def evaluate(
-    data: o.Data,
-    preset: o.Preset = "auto",
-    kernels: o.Kernels = None,
-    shots: Annotated[
-        int | None, Option(min=1, help="Train on so many pictures per class, in place of 5 folds.")
-    ] = None,
-    repeats: Annotated[int | None, Option(min=1, help="By default 1, or 10 with --shots.")] = None,
-    seed: Annotated[int, Option(min=0, help="Decides the splits.")] = 0,
-    as_json: o.Json = False,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page with explanations.")] = None,
-    task: o.Task = "classification",
-    columns: o.Columns = None,
-    backbone: o.Backbone = None,
-    auto_groups: o.FindGroups = True,
-    export_groups: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the groups, to correct them.")] = None,
-    probe: Annotated[bool, Option(help="Compare with a linear probe, if a backbone is at hand.")] = True,
-    landmarks: o.Landmarks = None,
-    model: Annotated[Path | None, Option(help="Test this trained model, in place of training anew.")] = None,
-    false_rejects: o.FalseRejects = None,
-    size: o.Size = None,
-    mask: o.Mask = None,
-    good: o.Good = "good",
-) -> None:
-    """Estimate how well a model would do, beside simple baselines."""
-    from imkern.io import read_dataset
-    from imkern.io.inspection_sets import is_mvtec
-
-    others = {"kernel": kernels, "column": columns, "landmarks": landmarks, "export_groups": export_groups}
-    own = {"false_rejects": false_rejects, "size": size, "mask": mask}
-    if model:
-        for name, value in (others | own | {"shots": shots, "repeats": repeats}).items():
-            require(value is None, f"--{name.replace('_', '-')} is for training anew, and does not go with --model")
-        estimator = _load_model(model, preset, backbone).set_params(unreadable="skip")
-    else:
-        task = "inspection" if is_mvtec(data, good) else task
-        estimator = _inspector(task, preset, backbone, others | {"repeats": repeats}, **own)
-
-    if isinstance(estimator, imkern.ImageInspector):
-        outcome = inspecting.evaluate(estimator, data, good, is_trained=bool(model), shots=shots, seed=seed)
-        show = inspecting.print_evaluation
-    else:
-        found = read_dataset(data, numeric=task == "regression", columns=columns or ())
-        own_settings = {"kernels": kernels, "backbone": backbone, "find_groups": auto_groups, "n_landmarks": landmarks}
-        estimator = estimator or _estimator(task, preset, **own_settings)
-        settings: dict[str, Any] = {
-            "shots": shots,
-            "repeats": repeats,
-            "seed": seed,
-            "probe": probe,
-            "refit": not model,
-        }
-        outcome = imkern.evaluate(
-            estimator, found.paths, found.labels, found.groups, columns=found.columns or None, **settings
-        )
-        _tell_of_groups(found, outcome.groups, export_groups)
-        show = print_evaluation
-    if as_json:
-        print(json.dumps(outcome.summary, indent=2))
-    else:
-        show(outcome.summary)
-    if report:
-        from imkern.report import write_report
-
-        write_report(outcome, report)
-    finish(outcome.summary["skipped"])
-
-
-def _tell_of_groups(found: Any, numbers: Any, table: Path | None) -> None:
-    from imkern.pipeline.copies import describe_groups
-
-    if found.groups is None and (note := describe_groups(numbers[numbers >= 0])):
-        say(f"{note}. --export-groups writes them as a table to correct, and --no-auto-groups switches this off.")
-    if table:
-        paths = [relative_to_table(path, table) for path in found.paths]
-        groups = ["" if group < 0 else f"g{group}" for group in numbers]
-        rows = zip(paths, found.labels.tolist(), groups, *(values.tolist() for values in found.columns.values()))
-        write_rows(table, ["path", "label", "group", *found.columns], rows)
-
-
-@o.computing
 def explain(
     model: o.Model,
     picture: Annotated[Path, Argument(help="A picture, or a one-row table if the model has extra columns.")],
@@ -251,7 +158,7 @@ def explain(
     from imkern.report.figures import require_figure_path, save_figure
 
     require_figure_path(output)
-    loaded = _load_model(model, preset, backbone)
+    loaded = load_model(model, preset, backbone)
     paths, columns = _inputs(loaded, [picture])
     require(len(paths) == 1, f"{picture} holds {len(paths)} pictures; explain takes one")
     require(label is None or hasattr(loaded, "classes_"), "--label is for classifiers")

@@ -10,7 +10,8 @@ from typer import Argument, Option
 import imkern
 from imkern.cli import inspecting
 from imkern.cli import options as o
-from imkern.cli.output import plain, print_evaluation, say, settle_preset
+from imkern.cli.evaluating import print_evaluation
+from imkern.cli.output import plain, say, settle_preset
 
 SHOTS = 8  # of the 20 pictures per class, so that most are left to test on
 PART_SIZE = 224  # enough for these faults, and five times as quick as the default

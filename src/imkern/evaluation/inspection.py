@@ -8,16 +8,20 @@ import numpy as np
 from PIL import Image
 from scipy.stats import rankdata
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
+from imkern.evaluation.leaks import copies_among, warn_of_copies
 from imkern.evaluation.localisation import PixelCounts
 from imkern.evaluation.metrics import Z, wilson_interval
 from imkern.evaluation.splits import few_shots
 from imkern.evaluation.survey import repeats_among
+from imkern.features.fingerprints import Fingerprints, open_thumbnail
 from imkern.io.pictures import name_of, read_pixels
 from imkern.models import ImageInspector
 from imkern.models.inspection.inspector import Inspection
 from imkern.models.inspection.trained import DEFECT
-from imkern.pipeline.extraction import skips
+from imkern.pipeline.channels import FINGERPRINTS
+from imkern.pipeline.extraction import Extraction, skips
 from imkern.runtime import require
 from imkern.structures.labels import as_labels, number_groups
 
@@ -65,6 +69,8 @@ def evaluate_inspector(
         model = clone(model).fit([pictures[i] for i in members[train]], groups=numbers[members[train]])
         tested = np.union1d(members[test], np.flatnonzero(~is_good))
         protocol = f"trained on {len(train)} good pictures"
+    else:
+        _warn_of_good_copies(model, pictures, np.flatnonzero(is_good))
 
     pixels, maps = PixelCounts(), []
     has_masks = masks is not None and any(mask is not None for mask in masks)
@@ -93,6 +99,16 @@ def evaluate_inspector(
     wrong.sort(key=lambda i: (is_good[i], -abs((said[i].score or 0) - model.threshold_)))
     cases = [Case(labels.item(i), said[i], pictures[i], model) for i in wrong]
     return summary | {"verdict": _verdict(figures)}, numbers, cases
+
+
+def _warn_of_good_copies(model: ImageInspector, pictures: list[Any], good: np.ndarray) -> None:
+    """Only those training pictures are known that the inspector keeps for its explanations."""
+    check_is_fitted(model)
+    extraction = Extraction({FINGERPRINTS: Fingerprints()}, model._trained.looker.white_levels)
+    kept = extraction.describe([open_thumbnail(jpeg.tobytes()) for jpeg in model._trained.jpegs]).channels
+    indices, tested, _ = extraction.describe(pictures, indices=good, skip=True)
+    if names := [name_of(pictures[i], i) for i in indices[copies_among(tested, kept)]]:
+        warn_of_copies(names, len(pictures))
 
 
 def _mask_like(heat: np.ndarray, mask: Any) -> np.ndarray:
@@ -137,10 +153,10 @@ def _verdict(figures: dict[str, Any]) -> str:
     weak = [str(kind) for kind, own in figures["kinds"].items() if own["missed"]["share"] > SOLVED_MISSES]
     promised = figures["promised_false_rejects"] or SOLVED_MISSES
     advice = "Try a larger --size, a --mask, steadier light, more good pictures, or known --defects."
+    which = f" It misses too many of: {', '.join(weak)}." if weak and len(figures["kinds"]) > 1 else ""
     if low <= 0.5 and figures["auroc"] < SOLVED_AUROC:
-        return f"This task is not solved: the inspector has not shown that it beats guessing. {counts} {advice}"
+        return f"This task is not solved: it has not been shown to beat guessing. {counts}{which} {advice}"
     if weak or figures["auroc"] < SOLVED_AUROC:
-        which = f" It misses too many of: {', '.join(weak)}." if weak and len(figures["kinds"]) > 1 else ""
         return f"This task is not solved. {counts}{which} {advice}"
     if rejected["interval"][0] > promised:
         return f"This task is not solved at this threshold. {counts} Train on good parts that are more like these."

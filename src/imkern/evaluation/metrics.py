@@ -1,7 +1,7 @@
 """From held-out predictions to figures with intervals."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -20,10 +20,13 @@ class Trials:
     groups: np.ndarray
     repeats: np.ndarray
 
+    def take(self, index: np.ndarray) -> Self:
+        return type(self)(self.truth[index], self.pictures[index], self.groups[index], self.repeats[index])
+
     def resampled_means(self, values: np.ndarray) -> np.ndarray:
         """The mean, over resamples of whole groups and of repeats. Always the same resamples, so that they pair."""
         rng = np.random.default_rng(0)
-        cells = np.unique(self.groups, return_inverse=True)[1], self.repeats
+        cells = tuple(np.unique(units, return_inverse=True)[1] for units in (self.groups, self.repeats))
         sums = sparse.coo_array((values, cells)).toarray()  # (groups, repeats)
         counts = sparse.coo_array((np.ones(len(values)), cells)).toarray()
         group_draws, repeat_draws = (rng.multinomial(n, np.ones(n) / n, N_RESAMPLES) for n in sums.shape)
@@ -56,17 +59,22 @@ def recalls(truth: np.ndarray, predicted: np.ndarray) -> dict[int, float]:
 
 def figures(trials: Trials, predicted: np.ndarray, baselines: dict[str, np.ndarray], classify: bool) -> dict[str, Any]:
     """The model's figures, and each baseline's with the model's ``gain`` over it."""
-    figures_of = _class_figures if classify else _number_figures
+    compared = {name: beside(trials, predicted, other, classify) for name, other in baselines.items()}
+    return own_figures(trials, predicted, classify) | {"baselines": compared}
+
+
+def own_figures(trials: Trials, predicted: np.ndarray, classify: bool) -> dict[str, Any]:
+    return _class_figures(trials, predicted) if classify else _number_figures(trials, predicted)
+
+
+def beside(trials: Trials, predicted: np.ndarray, other: np.ndarray, classify: bool) -> dict[str, Any]:
+    """The figures of the ``other`` predictions, with the model's ``gain`` over them."""
 
     def merits(predictions: np.ndarray) -> np.ndarray:
         return (predictions == trials.truth).astype(float) if classify else -np.abs(predictions - trials.truth)
 
-    compared = {}
-    for name, predictions in baselines.items():
-        gains = merits(predicted) - merits(predictions)
-        gain = {"gain": float(gains.mean()), "gain_interval": trials.interval(gains)}
-        compared[name] = figures_of(trials, predictions) | gain
-    return figures_of(trials, predicted) | {"baselines": compared}
+    gains = merits(predicted) - merits(other)
+    return own_figures(trials, other, classify) | {"gain": float(gains.mean()), "gain_interval": trials.interval(gains)}
 
 
 def _class_figures(trials: Trials, predicted: np.ndarray) -> dict[str, Any]:
@@ -82,6 +90,6 @@ def _number_figures(trials: Trials, predicted: np.ndarray) -> dict[str, Any]:
     errors = np.abs(predicted - trials.truth)
     return {
         "mean_absolute_error": float(errors.mean()),
-        "r2": float(np.nan_to_num(r2_score(trials.truth, predicted))),
+        "r2": float(np.nan_to_num(r2_score(trials.truth, predicted))) if len(errors) > 1 else 0.0,
         "interval": trials.interval(errors),
     }

@@ -42,7 +42,8 @@ class Mistake:
             return None
         # The model knows an array by its position in the training part.
         names = {name_of(self.sample.pictures[i], k): self.sample.names[i] for k, i in enumerate(self.train)}
-        return replace(why, witnesses=[replace(witness, name=names[witness.name]) for witness in why.witnesses])
+        witnesses = [replace(witness, name=names.get(witness.name, witness.name)) for witness in why.witnesses]
+        return replace(why, witnesses=witnesses)
 
 
 def find_mistakes(

@@ -10,6 +10,10 @@ from imkern.runtime import require
 from imkern.structures.labels import groups_per_class
 
 N_FOLDS = 5  # the usual number
+_NOTHING_TO_TEST = (
+    "nothing can be tested: no class has two pictures, or two groups of them. "
+    "If different things were taken for repeated shots, give the groups, or use --no-auto-groups"
+)
 
 
 class Split(NamedTuple):
@@ -21,7 +25,7 @@ def folds(codes: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> li
     """Each picture is tested once, except the only group of a class, which has to stay in training."""
     only_groups = groups[groups_per_class(codes, groups)[codes] < 2]
     testable = np.flatnonzero(~np.isin(groups, only_groups))
-    require(len(set(groups[testable])) > 1, "nothing can be tested: no class has two pictures, or two groups of them")
+    require(len(set(groups[testable])) > 1, _NOTHING_TO_TEST)
     most_groups = groups_per_class(codes[testable], groups[testable]).max()
     splitter = StratifiedGroupKFold(int(np.clip(most_groups, 2, N_FOLDS)))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a class smaller than the folds is fine
@@ -45,6 +49,17 @@ def few_shots(codes: np.ndarray, groups: np.ndarray, shots: int, rng: np.random.
     test = np.flatnonzero(~np.isin(groups, groups[train]))
     require(len(test), "nothing is left to test: every group is needed for training")
     return Split(np.sort(train), test)
+
+
+def thinned(train: np.ndarray, codes: np.ndarray, groups: np.ndarray, share: float) -> np.ndarray:
+    """That share of each class's groups among ``train``, and at least one. A smaller share keeps a subset."""
+    order = _renumbered(groups[train], np.random.default_rng(0))
+    kept = np.zeros(len(train), bool)
+    for code in np.unique(codes[train]):
+        members = codes[train] == code
+        own_groups = np.unique(order[members])
+        kept |= members & np.isin(order, own_groups[: max(1, round(share * len(own_groups)))])
+    return train[kept]
 
 
 def _renumbered(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:

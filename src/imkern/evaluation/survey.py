@@ -10,9 +10,11 @@ from imkern.io.pictures import name_of
 from imkern.pipeline import copies
 from imkern.pipeline.channels import THUMBNAILS
 from imkern.pipeline.columns import Columns, require_filled, typed
-from imkern.pipeline.extraction import Errors, Extraction, gather, raise_first
+from imkern.pipeline.conflicts import warn_of_conflicts
+from imkern.pipeline.extraction import Errors, Extraction, gather, named_errors, raise_first
 from imkern.pipeline.presets import extractors_for
 from imkern.pipeline.repeats import find_repeats
+from imkern.structures.channels import Channels
 from imkern.structures.labels import number_groups
 
 
@@ -55,6 +57,17 @@ class Survey:
     errors: Errors
     note: str  # on the groups, for the user
     cautious_groups: np.ndarray  # with the pictures joined too that may or may not show one thing
+    fingerprints: Channels
+
+    def facts(self, pictures: Sequence[Any]) -> dict[str, Any]:
+        """For the summary."""
+        return {"n_pictures": len(self.indices), "groups": self.note, "skipped": named_errors(pictures, self.errors)}
+
+    def all_groups(self) -> np.ndarray:
+        """Of the skipped pictures too, which get -1."""
+        groups = np.full(len(self.indices) + len(self.errors), -1)
+        groups[self.indices] = self.sample.groups
+        return groups
 
 
 def repeats_among(pictures: Sequence[Any]) -> np.ndarray:
@@ -82,12 +95,12 @@ def survey(
     batches = extraction.fitted(pictures).batches(pictures, hold=True)
     light = (batch._replace(channels=batch.channels and copies.fingerprints(batch.channels)) for batch in batches)
     indices, fingerprints, errors = gather(pictures, light, skip=skip)
+    n_distinct = len(np.unique(values, axis=0))
     labels, values = labels[indices], values[indices]
-    if len(np.unique(values, axis=0)) < 2:
+    if len(np.unique(values, axis=0)) < min(n_distinct, 2):
         raise_first(pictures, errors)
     names = [name_of(pictures[i], i) for i in indices]
-    pairs = copies.similar_pairs(fingerprints)
-    copies.warn_of_conflicts(pairs, fingerprints, labels, names)
+    warn_of_conflicts(fingerprints, labels, names)
 
     numbers = cautious = given_groups[indices]
     if groups is not None:
@@ -102,4 +115,4 @@ def survey(
     # Typed here, so that a column holds numbers in every split or in none.
     cells = {name: typed(cells)[indices] for name, cells in columns.items()}
     sample = Sample([pictures[i] for i in indices], names, THUMBNAILS.of(fingerprints), labels, values, numbers, cells)
-    return Survey(sample, indices, errors, note, cautious)
+    return Survey(sample, indices, errors, note, cautious, fingerprints)

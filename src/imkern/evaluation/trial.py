@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from imkern.evaluation.survey import Sample
-from imkern.pipeline.copies import ConflictWarning
+from imkern.pipeline.conflicts import ConflictWarning
 from imkern.runtime import require
 from imkern.structures.labels import empty_cells
 
@@ -17,6 +17,7 @@ class Outcome(NamedTuple):
     model: Any  # fitted
     predicted: np.ndarray  # class indices, or numbers
     confidences: np.ndarray  # of the predicted classes; NaN where the model gives none
+    needs_review: np.ndarray | None  # None if the model marks none
 
 
 def fit_and_test(model: Any, train: Sample, test: Sample, classes: list[Any]) -> Outcome:
@@ -27,15 +28,20 @@ def fit_and_test(model: Any, train: Sample, test: Sample, classes: list[Any]) ->
         extras["groups"] = train.groups
     with warnings.catch_warnings(action="ignore", category=ConflictWarning):  # the survey has named them all
         fitted = clone(model).fit(train.pictures, train.labels if classes else train.values[:, 0], **extras)
+    return predict(fitted, test if columns else test.without_columns(), classes)
 
-    extras = {"columns": test.columns} if columns else {}
+
+def predict(fitted: Any, test: Sample, classes: list[Any]) -> Outcome:
+    extras = {"columns": test.columns} if test.columns else {}
     confidences = np.full(len(test.pictures), np.nan)
+    needs_review = None
     if hasattr(fitted, "review") and is_classifier(fitted):  # labels and confidences in one pass
         said = list(fitted.review(test.pictures, **extras))
         for name, prediction in zip(test.names, said):
             require(not prediction.error, f"{name}: {prediction.error}")
         predicted = np.array([prediction.label for prediction in said], object)
         confidences[:] = [prediction.confidence for prediction in said]
+        needs_review = np.array([prediction.needs_review for prediction in said])
     else:
         predicted = np.asarray(fitted.predict(test.pictures, **extras))
         if hasattr(fitted, "predict_proba"):
@@ -44,4 +50,4 @@ def fit_and_test(model: Any, train: Sample, test: Sample, classes: list[Any]) ->
     if classes:
         codes = {label: code for code, label in enumerate(classes)}
         predicted = np.array([codes[label] for label in predicted.tolist()])
-    return Outcome(fitted, predicted, confidences)
+    return Outcome(fitted, predicted, confidences, needs_review)

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -19,6 +19,7 @@ from imkern.runtime.files import PathLike
 from imkern.structures import Graphs
 from imkern.structures.channels import Channels
 
+LAYERS = ("half", "three quarters", "last")  # by how deep in the backbone they lie
 N_EXTREMES = 4  # patches that are averaged at each end, so that no single one decides; set by hand
 
 
@@ -35,13 +36,16 @@ def _graphs(patches: np.ndarray, levels: Sequence[int]) -> list[Graphs]:
     return graphs
 
 
+def _standardised(tokens: np.ndarray) -> np.ndarray:
+    """Each token by itself, as the backbone's next layer would."""
+    return (tokens - tokens.mean(-1, keepdims=True)) / (tokens.std(-1, keepdims=True) + 1e-6)
+
+
 def _statistics(layers: Sequence[np.ndarray]) -> np.ndarray:
     """Middle layers know texture, which the last has let go. Their extremes also show small, odd details."""
     summaries = []
     for layer in layers:
-        tokens = layer.reshape(-1, layer.shape[2])
-        standardised = (tokens - tokens.mean(1, keepdims=True)) / (tokens.std(1, keepdims=True) + 1e-6)
-        ranked = np.sort(standardised, axis=0)
+        ranked = np.sort(_standardised(layer.reshape(-1, layer.shape[2])), axis=0)
         summaries += [ranked[:N_EXTREMES].mean(0), ranked[-N_EXTREMES:].mean(0), ranked.mean(0), ranked.std(0)]
     return np.hstack(summaries)
 
@@ -125,7 +129,8 @@ class DeepRegions(Pretrained):
 class DeepLevels(Pretrained):
     """All that the deep preset takes from one forward pass: graphs by number of regions, and three vectors.
 
-    The last three settings default to what a file without them means.
+    With ``layer_regions``, also a graph of so many regions from each of the ``LAYERS``. The last four settings
+    default to what a file without them means.
     """
 
     def __init__(
@@ -137,6 +142,7 @@ class DeepLevels(Pretrained):
         checksum: str | None = None,
         quantise: bool = False,
         follow_flags: bool = False,
+        layer_regions: int | None = None,
     ) -> None:
         self.levels = levels
         self.backbone = backbone
@@ -144,15 +150,21 @@ class DeepLevels(Pretrained):
         self.checksum = checksum
         self.quantise = quantise
         self.follow_flags = follow_flags
+        self.layer_regions = layer_regions
 
     def _check_settings(self) -> None:
         for level in self.levels:
             require_count("a level", level)
+        if self.layer_regions is not None:
+            require_count("layer_regions", self.layer_regions)
 
     def _describe(self, pixels: np.ndarray) -> Channels:
         backbone = self._backbone()
         depth = backbone.depth
         summary, (*middle, patches) = backbone.tokens(pixels, [depth // 2, 3 * depth // 4, depth])
         vectors = {"class_token": summary, "mean_patch": patches.mean((0, 1)), "middle": _statistics(middle)}
-        graphs = dict(zip(map(str, self.levels), _graphs(patches, self.levels)))
+        graphs: dict[str, Any] = dict(zip(map(str, self.levels), _graphs(patches, self.levels)))
+        if n := self.layer_regions:
+            for name, layer in zip(LAYERS, (*middle, patches)):
+                graphs[name] = Channels({str(n): _graphs(_standardised(layer), [n])[0]})
         return Channels(graphs | {name: vector[None].astype(np.float32) for name, vector in vectors.items()})

@@ -89,7 +89,7 @@ def filter_grid(pixels: np.ndarray) -> np.ndarray:
         return [rule(values, square)[PATCH // 2 :: PATCH, PATCH // 2 :: PATCH] for rule in (cv2.erode, cv2.dilate)]
 
     fine = cv2.GaussianBlur(lab, (0, 0), FILTER_SCALES[0])
-    colours = np.dstack([mean(lab), *extremes(fine)]) * np.float32([1, CHROMA_WEIGHT, CHROMA_WEIGHT] * 3)
+    colours = np.dstack([mean(lab), *extremes(fine)]) * np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT] * 3, np.float32)
     contrasts = []
     for scale in FILTER_SCALES:
         coarse = cv2.GaussianBlur(lab, (0, 0), 2 * scale)

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -10,15 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from imkern.io import tables
+from imkern.io.folders import composed, count_skipped, is_picture, search, split_parts, subfolders, visible
 from imkern.runtime import InputError, require, warn
 from imkern.runtime.files import PathLike
 
-EXTENSIONS = frozenset(
-    "." + name
-    for name in "jpg jpeg jpe jfif png tif tiff webp avif heic heif bmp gif ppm pgm pbm pnm jp2".split()  # noqa: SIM905
-)
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
-_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
 _LAYOUT = "Expected one sub-folder of pictures per class, such as {0}/cats/1.jpg and {0}/dogs/1.jpg, or a CSV table"
 
 
@@ -75,12 +70,20 @@ def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str
     find_pictures : List pictures without labels.
     """
     source = Path(path)
+    found = read_labelled(source, numeric=numeric, columns=dict.fromkeys(columns))
+    remedy = f". {_LAYOUT.format(source)}" if source.is_dir() else "; the label column needs at least two"
+    require(len(set(found.labels)) > 1, f"{source}: only one class, {found.labels.item(0)!r}{remedy}")
+    return found
+
+
+def read_labelled(source: Path, *, numeric: bool = False, columns: Mapping[str, bool | None] | None = None) -> Dataset:
+    """As ``read_dataset``, but one class is enough. ``columns`` say whether each holds numbers, where that is known."""
     require(source.exists(), f"{source}: no such folder or file")
     if source.is_dir():
         require(not numeric and not columns, f"{source} is a folder, but numeric labels and columns need a CSV table")
         return _from_folder(source)
     require(not is_picture(source), f"{source} is one picture. {_LAYOUT.format('photos')}")
-    return _from_table(tables.read_table(source, ("path", "label")), numeric, columns)
+    return _from_table(tables.read_table(source, ("path", "label")), numeric, columns or {})
 
 
 def find_pictures(*places: PathLike) -> list[str]:
@@ -104,9 +107,9 @@ def find_pictures(*places: PathLike) -> list[str]:
     found: list[str] = []
     for place in map(Path, places):
         if place.is_dir():
-            pictures, others = _search(place)
+            pictures, others = search(place)
             require(pictures, f"{place}: no pictures in this folder or below it")
-            _count_skipped(place, others, [])
+            count_skipped(place, others, [])
             found += pictures
         else:
             found += _paths(tables.read_table(place, ("path",))) if is_table(place) else [str(place)]
@@ -119,10 +122,6 @@ def read_labels(file: Path) -> dict[str, str]:
     return {path: label for path, label in zip(_paths(table), table.columns["label"]) if label}
 
 
-def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in EXTENSIONS
-
-
 def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv") and path.is_file()
 
@@ -133,63 +132,22 @@ def read_columns(file: Path, numeric: Mapping[str, bool]) -> tuple[list[str], di
     return _paths(table), {name: _column(table, name, as_numbers) for name, as_numbers in numeric.items()}
 
 
-def _visible(folder: Path) -> list[Path]:
-    entries = (entry for entry in folder.iterdir() if entry.name[0] != "." and entry.name.lower() not in _LITTER)
-    return sorted(entries, key=lambda entry: (_composed(entry.name), entry.name))
-
-
-def _composed(name: str) -> str:
-    """macOS spells an accented letter as two characters, and other systems as one."""
-    return unicodedata.normalize("NFC", name)
-
-
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    here = folder.resolve()
-    seen.add(here)
-    for entry in _visible(folder):
-        if not entry.is_dir():
-            yield entry
-        elif entry.resolve() not in seen and entry.resolve() not in here.parents:
-            yield from _walk(entry, seen)
-
-
-def _search(folder: Path, *ignored: Path) -> tuple[list[str], list[Path]]:
-    files = list(_walk(folder, {path.resolve() for path in ignored}))
-    return [str(file) for file in files if is_picture(file)], [file for file in files if not is_picture(file)]
-
-
-def _count_skipped(folder: Path, files: list[Path], empty: list[Path]) -> None:
-    counts = []
-    for noun, paths in (("other file", files), ("empty class folder", empty)):
-        if paths:
-            plural = "s" if len(paths) > 1 else ""
-            counts.append(f"{len(paths)} {noun}{plural} (such as {paths[0].name})")
-    if counts:
-        warn(f"{folder}: skipped {' and '.join(counts)}")
-
-
 def _from_folder(folder: Path) -> Dataset:
-    entries = _visible(folder)
-    layout = _LAYOUT.format(folder)
-    here = folder.resolve()  # a link to this folder, or to one above it, is no class
-    classes = [entry for entry in entries if entry.is_dir() and not here.is_relative_to(entry.resolve())]
-    splits = [entry for entry in classes if entry.name.lower() in _SPLITS]
-    if len(splits) > 1:
-        training = next((entry for entry in splits if entry.name.lower().startswith("train")), splits[0])
-        names = " and ".join(f"{entry.name}/" for entry in splits)
+    if parts := split_parts(folder):
+        training = next((part for part in parts if part.name.lower().startswith("train")), parts[0])
+        names = " and ".join(f"{part.name}/" for part in parts)
         raise InputError(f"{folder} is split into {names}, which are not classes; give one of them, such as {training}")
     paths, labels, empty = [], [], []
-    skipped = [entry for entry in entries if not entry.is_dir()]
-    for entry in classes:
-        pictures, others = _search(entry, folder)
+    skipped = [entry for entry in visible(folder) if not entry.is_dir()]
+    for entry in subfolders(folder):
+        pictures, others = search(entry, folder)
         paths += pictures
-        labels += [_composed(entry.name)] * len(pictures)
+        labels += [composed(entry.name)] * len(pictures)
         skipped += others
         if not pictures:
             empty.append(entry)
-    require(paths, f"{folder}: no pictures in class folders. {layout}")
-    require(len(set(labels)) > 1, f"{folder}: only one class, {labels[0]!r}. {layout}")
-    _count_skipped(folder, skipped, empty)
+    require(paths, f"{folder}: no pictures in class folders. {_LAYOUT.format(folder)}")
+    count_skipped(folder, skipped, empty)
     return Dataset(paths=paths, labels=np.array(labels))
 
 
@@ -199,7 +157,7 @@ def _paths(table: tables.Table) -> list[str]:
     for index, cell in enumerate(table.columns["path"]):
         require(cell and "\0" not in cell, f"{table.place(index)}: there is no path")
         forward = cell.replace("\\", "/")
-        spellings = [table.file.parent / s for s in (cell, _composed(forward), unicodedata.normalize("NFD", forward))]
+        spellings = [table.file.parent / s for s in (cell, composed(forward), unicodedata.normalize("NFD", forward))]
         paths.append(str(next(filter(os.path.exists, spellings), table.file.parent / forward)))
     return paths
 
@@ -217,14 +175,13 @@ def _column(table: tables.Table, name: str, numeric: bool | None = None) -> np.n
     return tables.numbers(table, key) if numeric else np.array(cells)
 
 
-def _from_table(table: tables.Table, numeric: bool, columns: Sequence[str]) -> Dataset:
+def _from_table(table: tables.Table, numeric: bool, columns: Mapping[str, bool | None]) -> Dataset:
     paths = np.array(_paths(table))
-    names = np.array([_composed(cell) for cell in table.columns["label"]])
+    names = np.array([composed(cell) for cell in table.columns["label"]])
     labelled = names != ""
     require(labelled.any(), f"{table.file}: the label column is empty")
     labels = (tables.numbers(table, "label") if numeric else names)[labelled]
     distinct = sorted(set(names[labelled].tolist()))
-    require(len(distinct) > 1, f"{table.file}: only one class, {distinct[0]!r}; the label column needs at least two")
     for one, other in pairwise(sorted(distinct, key=str.casefold)):
         if one.casefold() == other.casefold() and not numeric:
             warn(f"{table.place(names.tolist().index(other))}: the labels {one!r} and {other!r} count as two classes")
@@ -233,6 +190,6 @@ def _from_table(table: tables.Table, numeric: bool, columns: Sequence[str]) -> D
         paths=paths[labelled].tolist(),
         labels=labels,
         groups=groups if (groups != "").any() else None,
-        columns={name: _column(table, name)[labelled] for name in columns},
+        columns={name: _column(table, name, as_numbers)[labelled] for name, as_numbers in columns.items()},
         unlabelled=paths[~labelled].tolist(),
     )

@@ -1,4 +1,4 @@
-"""Choosing kernel weights, the penalty and the temperature by leaving out one group at a time.
+"""Choosing kernel weights and the penalty by leaving out one group at a time.
 
 For a least-squares SVM those predictions have a closed form (Cawley and Talbot 2007), so nothing is refitted.
 """
@@ -6,7 +6,7 @@ For a least-squares SVM those predictions have a closed form (Cawley and Talbot 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from imkern.learn.targets import Targets
@@ -22,7 +22,7 @@ class Prior(NamedTuple):
 # Chosen on the development halves of the benchmark sets, for kernels scaled to unit variance.
 PENALTY = Prior(0.05, 1.0)
 INVERSE_TEMPERATURE = Prior(9.0, 0.35)
-WEIGHT_SPREAD = 1.0
+WEIGHT_SPREAD = 0.7
 
 MOST_SPREADS = 8  # how far a search may stray from a prior's median; it only keeps the matrices invertible
 BIAS_KERNEL = 100.0  # a constant kernel this large leaves the bias all but unpenalised
@@ -127,19 +127,3 @@ def choose_weights(grams: np.ndarray, prior_weights: np.ndarray, targets: Target
     weights, penalty = settings[:-2], settings[-2]
     # Only the ratio of the penalty to the weights matters.
     return weights / weights.sum(), float(penalty / weights.sum())
-
-
-def choose_inverse_temperature(left_out_scores: np.ndarray, targets: Targets) -> float:
-    """The most probable factor that turns scores into the logits of calibrated probabilities."""
-    evidence = targets.evidence()
-    if not (targets.are_classes and evidence.any()):
-        return INVERSE_TEMPERATURE.median
-
-    def setting_at(distance: float) -> float:
-        return INVERSE_TEMPERATURE.median * float(np.exp(INVERSE_TEMPERATURE.spread * distance))
-
-    def negative_log_posterior(distance: float) -> float:
-        loss, _ = negative_log_likelihood(left_out_scores, targets.values, evidence, setting_at(distance))
-        return loss + distance**2 / 2
-
-    return setting_at(minimize_scalar(negative_log_posterior, bounds=(-MOST_SPREADS, MOST_SPREADS)).x)

@@ -17,6 +17,7 @@ def solve_with_unlabelled(
     """As ``solve_ridge``, with pseudo-labels for the unlabelled items. The reference items come first.
 
     An item that ``is_novel``, being unlike all labelled ones, may be of no known class, and gets no pseudo-label.
+    The left-out scores are those of the labelled items, from the labels alone.
     """
     labelled = targets.labelled
     supervised = solve_ridge(coordinates[labelled], targets.take(labelled), penalty)
@@ -31,7 +32,8 @@ def solve_with_unlabelled(
     vouched = solve_ridge(coordinates[used], guessed, penalty).left_out.clip(1e-6, 1)
     softened = guessed._replace(values=np.where(guessed.labelled[:, None], guessed.values, vouched))
     solution = solve_ridge(coordinates[used], softened, penalty)
-    return _no_surer_than(supervised, solution, coordinates[used & ~labelled])
+    solution = _no_surer_than(supervised, solution, coordinates[used & ~labelled])
+    return solution._replace(left_out=supervised.left_out)
 
 
 def _no_surer_than(supervised: RidgeSolution, solution: RidgeSolution, pool: np.ndarray) -> RidgeSolution:

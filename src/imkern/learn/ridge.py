@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imkern.learn.leave_out import BIAS_KERNEL, choose_inverse_temperature, groups_by_size
+from imkern.learn.calibration import choose_inverse_temperature
+from imkern.learn.leave_out import BIAS_KERNEL, groups_by_size
 from imkern.learn.targets import Targets
 
 

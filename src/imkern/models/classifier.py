@@ -1,15 +1,17 @@
 """Pictures to classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from imkern.io.pictures import as_list
+from imkern.kernels import Kernel
 from imkern.models.explanation import Explanation, explain
 from imkern.models.suggestion import suggest
 from imkern.models.supervised import SupervisedModel
+from imkern.models.wishes import Wishes
 from imkern.pipeline.columns import pictures_and_columns
 from imkern.pipeline.extraction import named_errors, raise_first, skips
 from imkern.runtime import require
@@ -26,7 +28,7 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
 
     Parameters
     ----------
-    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+    preset : {"auto", "fast", "classic", "deep", "deep-only", "best"}, default="auto"
         The features and kernels. ``"auto"`` is deep, but classic with ``kernels`` or without the weights.
     kernels : sequence of str or Kernel, default=None
         In place of the preset's kernels. A name such as ``"matching"`` or ``"walk:depth=4"`` gets its bandwidth
@@ -39,6 +41,13 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
         Compare with only so many training pictures. By default all, or 1000 if there are over 3000.
     unreadable : {"raise", "skip"}, default="raise"
         What ``fit`` does with a picture that it cannot read.
+    class_weight : mapping of label to float, or "balanced", default=None
+        Multiplies the odds of these classes. ``"balanced"`` takes from every small class the handicap of its size,
+        which by default only a rare one is spared.
+    catch : mapping of label to float, default=None
+        The share of each of these classes that must be found, such as ``{"crack": 0.95}``. It costs false alarms.
+    max_error : float, default=None
+        The share of errors to accept, on average, among the predictions that are not marked ``needs_review``.
 
     Attributes
     ----------
@@ -50,6 +59,11 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
         Each labelled picture's group number. It is not saved.
     skipped_ : dict of str to str
         Why each skipped picture could not be read. It is not saved.
+    false_alarms_ : dict of label to (float, float)
+        Per class in ``catch``: the share of the other left-out pictures that are taken for it, without and with
+        ``catch``. It is not saved.
+    reviewed_share_ : float
+        The share of the left-out pictures whose confidence is low enough to need review. It is not saved.
 
     See Also
     --------
@@ -66,8 +80,42 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
 
     _kind = "ImageClassifier"
 
+    def __init__(
+        self,
+        preset: str = "auto",
+        *,
+        kernels: Sequence[str | Kernel] | None = None,
+        backbone: str | None = None,
+        find_groups: bool = True,
+        n_landmarks: int | None = None,
+        unreadable: str = "raise",
+        class_weight: Mapping[Any, float] | str | None = None,
+        catch: Mapping[Any, float] | None = None,
+        max_error: float | None = None,
+    ) -> None:
+        super().__init__(
+            preset,
+            kernels=kernels,
+            backbone=backbone,
+            find_groups=find_groups,
+            n_landmarks=n_landmarks,
+            unreadable=unreadable,
+        )
+        self.class_weight = class_weight
+        self.catch = catch
+        self.max_error = max_error
+
     @all_or_nothing
-    def fit(self, pictures: Any, y: Any, groups: Any = None, *, unlabelled: Any = (), columns: Any = None) -> Self:
+    def fit(
+        self,
+        pictures: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        unlabelled: Any = (),
+        columns: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
         """Learn from labelled pictures. If it fails, the model stays as it was.
 
         Parameters
@@ -83,6 +131,8 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
             More pictures to learn from, through the labels that low density separation guesses for them.
         columns : mapping of str to array-like of shape (n,), or a table, default=None
             Extra columns, of numbers or categories. Each becomes a kernel.
+        sample_weight : array-like of shape (n,), default=None
+            How much each picture counts in the fit. One of weight 0 teaches nothing.
 
         Returns
         -------
@@ -93,7 +143,9 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
         unlabelled = as_list(unlabelled)
         require(not (columns and unlabelled), "extra columns cannot be used with unlabelled pictures")
         self.classes_, one_hot = encode_labels(y, len(labelled))
-        self._train(labelled + unlabelled, np.asarray(y), one_hot, groups, columns)
+        wishes = Wishes.of(self.classes_.tolist(), self.class_weight, self.catch, self.max_error)
+        training = self._train(labelled + unlabelled, np.asarray(y), one_hot, groups, columns, sample_weight)
+        self._trained, self.false_alarms_, self.reviewed_share_ = wishes.grant(training)
         return self
 
     def decision_function(self, pictures: Any, *, columns: Any = None) -> np.ndarray:

@@ -30,7 +30,7 @@ class ImageKernel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
 
     Parameters
     ----------
-    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+    preset : {"auto", "fast", "classic", "deep", "deep-only", "best"}, default="auto"
         The features and kernels. ``"auto"`` is deep, but classic with ``kernels`` or without the weights.
     kernels : sequence of str or Kernel, default=None
         In place of the preset's kernels. A name such as ``"matching"`` or ``"walk:depth=4"`` gets its bandwidth

@@ -11,6 +11,7 @@ from imkern.models.retrieval import IndexedPictures, index_pictures
 from imkern.models.storage import Stored
 from imkern.pipeline.extraction import named_errors, skips
 from imkern.pipeline.kernel import PictureKernel
+from imkern.pipeline.preset_terms import SEARCH_TERMS
 from imkern.pipeline.presets import make_kernel
 from imkern.runtime.errors import require_count
 from imkern.runtime.fitting import all_or_nothing
@@ -45,7 +46,7 @@ class ImageIndex(Stored):
 
     Parameters
     ----------
-    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+    preset : {"auto", "fast", "classic", "deep", "deep-only", "best"}, default="auto"
         The features and kernels. ``"auto"`` is deep, but classic where the weights cannot be had.
     backbone : str or path, default=None
         For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.
@@ -92,7 +93,7 @@ class ImageIndex(Stored):
             Fitted.
         """
         pictures = as_list(pictures)
-        kernel = make_kernel(self.preset, backbone=self.backbone, for_search=True)
+        kernel = make_kernel(self.preset, backbone=self.backbone, presets=SEARCH_TERMS)
         return self._take_in(pictures, kernel.fit_extraction(pictures), None)
 
     def update(self, pictures: Any) -> Self:

@@ -40,7 +40,7 @@ def lay_out(pictures: Any, *, preset: str = "auto", backbone: str | None = None)
     ----------
     pictures : sequence of n paths, arrays or PIL images
         One that cannot be read keeps its place in the result, and is named in its ``errors``.
-    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+    preset : {"auto", "fast", "classic", "deep", "deep-only", "best"}, default="auto"
         The features and kernels. ``"auto"`` is deep, but classic where the weights cannot be had.
     backbone : str or path, default=None
         For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.

@@ -94,7 +94,7 @@ def outliers(pictures: Any, normal: Any = None, *, preset: str = "auto", backbon
         One that cannot be read keeps its place in the result, and is named in its ``errors``.
     normal : sequence of pictures, default=None
         What is usual. With these, the score is that of an :class:`ImageInspector`, so that a small defect counts.
-    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+    preset : {"auto", "fast", "classic", "deep", "deep-only", "best"}, default="auto"
         The features and kernels. ``"auto"`` is deep, but classic where the weights cannot be had.
     backbone : str or path, default=None
         For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 from imkern.models.explanation import Explanation, explain
 from imkern.models.supervised import SupervisedModel
 from imkern.pipeline.columns import pictures_and_columns
+from imkern.pipeline.preset_terms import NUMBER_TERMS
 from imkern.runtime.fitting import all_or_nothing
 from imkern.structures.labels import encode_numbers
 
@@ -19,7 +20,7 @@ class ImageRegressor(RegressorMixin, SupervisedModel):
 
     Parameters
     ----------
-    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+    preset : {"auto", "fast", "classic", "deep", "deep-only", "best"}, default="auto"
         The features and kernels. ``"auto"`` is deep, but classic with ``kernels`` or without the weights.
     kernels : sequence of str or Kernel, default=None
         In place of the preset's kernels. A name such as ``"matching"`` or ``"walk:depth=4"`` gets its bandwidth
@@ -48,9 +49,10 @@ class ImageRegressor(RegressorMixin, SupervisedModel):
     """
 
     _kind = "ImageRegressor"
+    _presets = NUMBER_TERMS
 
     @all_or_nothing
-    def fit(self, pictures: Any, y: Any, groups: Any = None, *, columns: Any = None) -> Self:
+    def fit(self, pictures: Any, y: Any, groups: Any = None, *, columns: Any = None, sample_weight: Any = None) -> Self:
         """Learn from pictures and their numbers. If it fails, the model stays as it was.
 
         Parameters
@@ -64,6 +66,8 @@ class ImageRegressor(RegressorMixin, SupervisedModel):
             Pictures of one group are left out together whenever a setting is chosen.
         columns : mapping of str to array-like of shape (n,), or a table, default=None
             Extra columns, of numbers or categories. Each becomes a kernel.
+        sample_weight : array-like of shape (n,), default=None
+            How much each picture counts in the fit. One of weight 0 teaches nothing.
 
         Returns
         -------
@@ -72,7 +76,7 @@ class ImageRegressor(RegressorMixin, SupervisedModel):
         """
         pictures, columns = pictures_and_columns(pictures, columns)
         values = encode_numbers(y, len(pictures))
-        self._train(pictures, np.asarray(y), values, groups, columns)
+        self._train(pictures, np.asarray(y), values, groups, columns, sample_weight)
         return self
 
     def predict(self, pictures: Any, *, columns: Any = None) -> np.ndarray:

@@ -12,7 +12,7 @@ from imkern.io.pictures import as_list
 from imkern.learn import pool
 from imkern.learn.novelty import NOVEL_SHARE
 from imkern.models.classifier import ImageClassifier
-from imkern.pipeline.copies import SAME_PICTURE
+from imkern.pipeline.conflicts import SAME_PICTURE
 from imkern.pipeline.extraction import named_errors, raise_first, skips
 from imkern.pipeline.pool import Embedded, PoolEmbedder, choose_landmarks, joined
 from imkern.pipeline.presets import make_kernel, resolve
@@ -51,7 +51,7 @@ class Sorter:
     ----------
     pictures : sequence of n paths, arrays or PIL images
         The pool, with no labels.
-    preset : {"auto", "fast", "classic", "deep", "deep-only"}, default="auto"
+    preset : {"auto", "fast", "classic", "deep", "deep-only", "best"}, default="auto"
         As for :class:`ImageClassifier`.
     backbone : str or path, default=None
         For the deep presets: a model on the Hugging Face hub, or a local folder. By default DINOv2-small.

@@ -11,15 +11,14 @@ from imkern.io.pictures import name_of
 from imkern.kernels import Kernel
 from imkern.learn.targets import Targets
 from imkern.models.storage import Stored
-from imkern.models.training import TrainedModel, TrainingSet, train
+from imkern.models.training import TrainedModel, Training, TrainingSet, train
 from imkern.pipeline.columns import Columns, pictures_and_columns
 from imkern.pipeline.extraction import Batch, named_errors, raise_first, skips
+from imkern.pipeline.kernel import PictureKernel
+from imkern.pipeline.preset_terms import PRESET_TERMS
 from imkern.pipeline.presets import make_kernel
 from imkern.structures.channels import Channels
 from imkern.structures.labels import number_groups
-
-# A prediction of less confidence is ambiguous: with two classes, the odds are under 3 to 2. Set by hand.
-SURE_ENOUGH = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +54,7 @@ class Prediction:
 
 class SupervisedModel(Stored):
     _trained: TrainedModel
+    _presets: ClassVar = PRESET_TERMS
 
     # Where scikit-learn routes metadata, the extra columns need no request.
     __metadata_request__fit: ClassVar = {"columns": True}
@@ -124,14 +124,17 @@ class SupervisedModel(Stored):
     def _extractors(self) -> dict[str, Any]:
         return self._trained.kernel.extraction.extractors
 
+    def _new_kernel(self) -> PictureKernel:
+        return make_kernel(self.preset, self.kernels, self.backbone, presets=self._presets)
+
     def _train(
-        self, pictures: list[Any], labels: np.ndarray, values: np.ndarray, groups: Any, columns: Columns
-    ) -> None:
+        self, pictures: list[Any], labels: np.ndarray, values: np.ndarray, groups: Any, columns: Columns, weights: Any
+    ) -> Training:
         """``values`` encode the labels. Pictures beyond those are unlabelled."""
         skip = skips(self.unreadable)
-        targets = Targets.of(values, number_groups(groups, len(labels)), len(pictures) - len(labels))
+        targets = Targets.of(values, number_groups(groups, len(labels)), len(pictures) - len(labels), weights)
         training = train(
-            make_kernel(self.preset, self.kernels, self.backbone),
+            self._new_kernel(),
             TrainingSet(pictures, labels, targets, columns),
             n_landmarks=self.n_landmarks,
             find_groups=self.find_groups and groups is None,
@@ -141,6 +144,7 @@ class SupervisedModel(Stored):
         self.preset_ = training.model.kernel.name
         self.groups_ = training.groups[: len(labels)]
         self.skipped_ = named_errors(pictures, training.errors)
+        return training
 
     def _batches(self, pictures: list[Any], columns: Columns) -> Iterator[Batch]:
         check_is_fitted(self)
@@ -167,7 +171,7 @@ class SupervisedModel(Stored):
         trained = self._trained
         for scores, similarities, is_novel in zip(*trained.compare(channels)):
             verdict = self._verdict(scores)
-            is_ambiguous = verdict.get("confidence", 1) < SURE_ENOUGH
+            is_ambiguous = verdict.get("confidence", 1) < trained.review_below
             nearest = trained.names[trained.labelled[similarities.argmax()]]
             yield verdict | {"needs_review": bool(is_ambiguous or is_novel), "nearest": nearest}
 

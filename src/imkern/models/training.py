@@ -15,6 +15,7 @@ from imkern.learn.targets import Targets
 from imkern.mercer.diagnosis import Diagnosis, examine
 from imkern.pipeline import copies
 from imkern.pipeline.columns import Columns
+from imkern.pipeline.conflicts import warn_of_conflicts
 from imkern.pipeline.extraction import Errors, raise_first
 from imkern.pipeline.kernel import PictureKernel, Reference, fit_reference
 from imkern.pipeline.landmarks import choose_reference
@@ -22,6 +23,9 @@ from imkern.pipeline.repeats import find_repeats
 from imkern.pipeline.terms import Term
 from imkern.runtime import warn
 from imkern.structures.channels import Channels, concatenate
+
+# A prediction of less confidence is ambiguous: with two classes, the odds are under 3 to 2. Set by hand.
+SURE_ENOUGH = 0.6
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class TrainedModel:
     decision: DecisionFunction
     novelty_threshold: float
     definiteness: list[Definiteness]  # per term
+    review_below: float = SURE_ENOUGH  # a confidence
 
     def compare(self, channels: Channels) -> Comparison:
         stack = self.kernel.stack(channels, self.reference)
@@ -79,6 +84,8 @@ class Training(NamedTuple):
     model: TrainedModel
     groups: np.ndarray  # of every picture, given or found
     errors: Errors
+    targets: Targets  # of the labelled pictures that could be read
+    left_out: np.ndarray  # their scores, each from a fit without its group
 
 
 class _Embedded(NamedTuple):
@@ -111,8 +118,7 @@ def train(
     # Copies are sought again, now among all labelled pictures and not only among the landmarks.
     is_labelled = targets.labelled[embedded.indices]
     indices, fingerprints = embedded.indices[is_labelled], embedded.fingerprints[is_labelled]
-    pairs = copies.similar_pairs(fingerprints)
-    copies.warn_of_conflicts(pairs, fingerprints, data.labels[indices], data.names(indices))
+    warn_of_conflicts(fingerprints, data.labels[indices], data.names(indices))
     if find_groups and len(indices) > len(labelled):
         targets = _with_groups(targets, indices, fingerprints)
 
@@ -136,7 +142,7 @@ def train(
         novelty_threshold=threshold,
         definiteness=[Definiteness.of(found) for found in diagnoses],
     )
-    return Training(model, targets.groups, embedded.errors)
+    return Training(model, targets.groups, embedded.errors, ordered.take(is_labelled), solution.left_out)
 
 
 def _check_what_was_read(data: TrainingSet, chosen: np.ndarray, reference: Reference) -> None:

@@ -20,12 +20,22 @@ class Channel:
 
     source: str
     output: str | None = None  # where the extractor has several
-    n_regions: int | None = None  # in place of that, for its graph of so many regions
+    n_regions: int | None = None  # for its graph of so many regions
 
     @property
     def path(self) -> str:
-        last = self.output or self.n_regions
-        return self.source if last is None else f"{self.source}/{last}"
+        return "/".join(str(step) for step in (self.source, self.output, self.n_regions) if step is not None)
+
+    @classmethod
+    def at(cls, path: str) -> "Channel":
+        source, *steps = path.split("/")
+        n_regions = int(steps.pop()) if steps and steps[-1].isdigit() else None
+        return cls(source, "/".join(steps) or None, n_regions)
+
+    @property
+    def is_layer(self) -> bool:
+        """Whether it is the graph of one of the backbone's layers, whose descriptors get projected."""
+        return self.source == TOKENS and self.output is not None and self.n_regions is not None
 
     def of(self, channels: Channels) -> Any:
         """This channel's structure, with one item per picture."""

@@ -11,9 +11,10 @@ import numpy as np
 from sklearn.base import clone
 
 from imkern import kernels
+from imkern.features.deep import LAYERS
 from imkern.kernels import Kernel, Normalized, local
-from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, POINTS
-from imkern.pipeline.preset_terms import HISTOGRAM, region_term, token_term
+from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, POINTS, TOKENS, Channel
+from imkern.pipeline.preset_terms import HISTOGRAM, N_LAYER_REGIONS, region_term, token_term
 from imkern.pipeline.terms import Scaling, Term
 from imkern.runtime import require
 from imkern.runtime.errors import require_choice
@@ -26,6 +27,7 @@ _SET_KERNELS: dict[str, Kernel] = {
     "best-matches": kernels.BestMatches(),
     "principal-angles": kernels.PrincipalAngles(),
     "bhattacharyya": kernels.Bhattacharyya(),
+    "covariance": kernels.CovarianceRoot(),
 }
 _GRAPH_KERNELS: dict[str, Kernel] = {
     "walk": kernels.Walk(depth=3, balanced=True),
@@ -94,9 +96,12 @@ def _default_term(name: str, deep: bool) -> Term:
         return HISTOGRAM
     if name in _SET_KERNELS:
         kernel: Kernel = Normalized(_SET_KERNELS[name])
+        has_bandwidth = "sigma" in _SET_KERNELS[name].get_params()
+        if deep and not has_bandwidth:  # it compares matrices as wide as the descriptors, so it gets projected ones
+            return Term(name, Channel(TOKENS, LAYERS[-1], N_LAYER_REGIONS), kernel)
         if deep:
             return token_term(name, kernel, n_regions=N_TOKEN_REGIONS, bandwidth_factor=TOKEN_SET_FACTOR)
-        return Term(name, POINTS, kernel, bandwidth_factor=POINT_FACTOR)
+        return Term(name, POINTS, kernel, bandwidth_factor=POINT_FACTOR if has_bandwidth else None)
     if deep:
         kernel = clone(_GRAPH_KERNELS[name]).set_params(vertex_kernel="gaussian")
         return token_term(name, kernel, n_regions=N_TOKEN_REGIONS, bandwidth_factor=GRAPH_FACTOR)

@@ -5,22 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imkern.kernels import ChiSquared
-from imkern.pipeline.channels import COLOURS, FINGERPRINTS, HISTOGRAMS, LAYOUTS, THUMBNAILS
-from imkern.runtime import ImkernWarning, warn
+from imkern.pipeline.channels import COLOURS, FINGERPRINTS, LAYOUTS, THUMBNAILS
 from imkern.runtime.cache import digest
 from imkern.structures.channels import Channels
 
-# Cosines of two pictures' layouts, set by hand on the development pictures.
+# The cosine of two pictures' layouts, set by hand on the development pictures.
 # Unrelated pictures of a class score under 0.4 there.
-SAME_SCENE, SAME_PICTURE = 0.6, 0.97
-SAME_COLOURS = 0.9  # exp(−χ²) of the histograms, which tells a copy from a like layout in other colours; set by hand
-# These only bound the work and the output.
-CHUNK, MOST_PAIRS_PER_PICTURE, MOST_CHECKED_PAIRS, MOST_NAMED_PAIRS = 1024, 20, 1000, 5
-
-
-class ConflictWarning(ImkernWarning):
-    """One picture has two labels."""
+SAME_SCENE = 0.6
+CHUNK, MOST_PAIRS_PER_PICTURE = 1024, 20  # these only bound the work
 
 
 class Pair(NamedTuple):
@@ -72,21 +64,6 @@ def find_groups(pairs: Sequence[Pair], codes: np.ndarray, groups: np.ndarray) ->
             groups[groups == joined] = kept
             group_sizes[kept] += group_sizes[joined]
     return groups
-
-
-def warn_of_conflicts(pairs: Sequence[Pair], channels: Channels, labels: np.ndarray, names: Sequence[str]) -> None:
-    histograms = HISTOGRAMS.of(channels)
-
-    def same_colours(i: int, j: int) -> bool:
-        return ChiSquared()(histograms[[i]], histograms[[j]])[0, 0] > SAME_COLOURS
-
-    suspects = [(i, j) for similarity, i, j in pairs if similarity > SAME_PICTURE and labels[i] != labels[j]]
-    conflicts = [(i, j) for i, j in suspects[:MOST_CHECKED_PAIRS] if same_colours(i, j)]
-    for i, j in conflicts[:MOST_NAMED_PAIRS]:
-        both = f"{names[i]} is {labels[i]}, but {names[j]} is {labels[j]}"
-        warn(f"the same picture has two labels: {both}", ConflictWarning)
-    if len(conflicts) > MOST_NAMED_PAIRS:
-        warn(f"{len(conflicts) - MOST_NAMED_PAIRS} more pairs of like pictures have two labels", ConflictWarning)
 
 
 def describe_groups(groups: np.ndarray) -> str:

@@ -12,6 +12,7 @@ from imkern.features.describing import describe
 from imkern.io.pictures import WhiteLevels, fetch, name_of, to_pixels, white_levels
 from imkern.pipeline.channels import extra_column
 from imkern.pipeline.columns import Columns, ExtraColumn, require_filled
+from imkern.pipeline.projections import Projection
 from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
 from imkern.runtime.errors import require_choice
@@ -34,6 +35,7 @@ class Extraction:
     extractors: dict[str, Extractor]
     white_levels: WhiteLevels = field(default_factory=dict)
     columns: list[ExtraColumn] = field(default_factory=list)
+    projections: list[Projection] = field(default_factory=list)
 
     def fitted(self, pictures: Sequence[Any], columns: Columns | None = None) -> Self:
         """With the white levels of these pictures, and the means or categories of their extra columns."""
@@ -59,7 +61,7 @@ class Extraction:
             channels = None
             if packs:
                 own_columns = {name: values[readable] for name, values in encoded_columns.items()}
-                channels = Channels(unpack(join(packs.values())).named | own_columns)
+                channels = self.projected(Channels(unpack(join(packs.values())).named | own_columns))
             yield Batch(readable, channels, errors)
 
     def describe(
@@ -67,6 +69,11 @@ class Extraction:
     ) -> Batch:
         """All at once. An unreadable picture is an error, unless ``skip``."""
         return gather(pictures, self.batches(pictures, columns, indices, hold=True), skip=skip)
+
+    def projected(self, channels: Channels) -> Channels:
+        for projection in self.projections:
+            channels = projection(channels)
+        return channels
 
     def pixels(self, picture: Any) -> np.ndarray:
         """One picture as the extractors get it."""

@@ -12,6 +12,7 @@ from imkern.kernels.tiling import joint_signature
 from imkern.learn.combination import kernel_variance
 from imkern.pipeline.columns import Columns, column_terms
 from imkern.pipeline.extraction import Errors, Extraction
+from imkern.pipeline.projections import Projection
 from imkern.pipeline.terms import Term
 from imkern.structures.channels import Channels
 
@@ -61,8 +62,14 @@ class PictureKernel(Kernel):
         extraction = self.extraction.fitted(pictures, columns)
         return replace(self, extraction=extraction, terms=[*self.terms, *column_terms(extraction.columns, self.terms)])
 
+    def fit_projections(self, channels: Channels) -> tuple[Self, Channels]:
+        """The second step. Also gives the channels as the extraction yields them from now on."""
+        paths = dict.fromkeys(term.channel.path for term in self.terms if term.channel.is_layer)
+        extraction = replace(self.extraction, projections=[Projection.fit(path, channels) for path in paths])
+        return replace(self, extraction=extraction), extraction.projected(channels)
+
     def fit_terms(self, channels: Channels) -> tuple[Self, np.ndarray]:
-        """The second step: scalings, bandwidths and variances. Also gives the stack of these pictures."""
+        """The last step: scalings, bandwidths and variances. Also gives the stack of these pictures."""
         fitted = replace(self, terms=[term.fitted(channels) for term in self.terms])
         stack = fitted.stack(channels)
         terms = [replace(term, variance=kernel_variance(gram)) for term, gram in zip(fitted.terms, stack)]
@@ -97,5 +104,6 @@ def fit_reference(
     """Fit a preset's kernel to the pictures. Only the ``chosen`` ones, by default all, are described."""
     kernel = kernel.fit_extraction(pictures, columns)
     indices, channels, errors = kernel.extraction.describe(pictures, columns, chosen, skip=skip)
+    kernel, channels = kernel.fit_projections(channels)
     kernel, stack = kernel.fit_terms(channels)
     return Reference(kernel, indices, channels, stack, errors)

@@ -1,14 +1,30 @@
 """The terms of each preset. A stored model carries its own, so these may change.
 
 Every prior weight and bandwidth factor here was chosen on the development halves of the benchmark sets and on
-cluttered scenes. Only the ratios of a preset's weights matter.
+cluttered scenes; ``benchmarks/defaults.py`` does so for the deep preset. Only the ratios of weights matter.
 """
 
 from dataclasses import replace
 
-from imkern.kernels import BestMatches, ChiSquared, Gaussian, Kernel, Matching, Normalized, TreeWalk, Walk
+from imkern.features.deep import LAYERS
+from imkern.kernels import (
+    BestMatches,
+    ChiSquared,
+    CovarianceRoot,
+    Gaussian,
+    Kernel,
+    Matching,
+    Normalized,
+    Placed,
+    Summation,
+    TreeWalk,
+    Walk,
+)
 from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, MIDDLE_LAYERS, MOMENTS, POINTS, REGIONS, TOKENS, Channel
 from imkern.pipeline.terms import Scaling, Term
+
+DEEP_PRESETS = ("deep", "deep-only", "best")
+N_LAYER_REGIONS = 48  # twice as many gain nothing on the development halves, and half as many lose
 
 
 def region_term(
@@ -55,24 +71,53 @@ _CLASSIC = [
     _SHAPE,
     _GRAIN,
 ]
+_CLASS_TOKEN = Term("class token", CLASS_TOKENS, Gaussian(), 1.5, scaling=Scaling.CENTRE, bandwidth_factor=0.5)
+_MIDDLE = Term("middle layers", MIDDLE_LAYERS, Gaussian(), 1.5, scaling=Scaling.STANDARDISE, bandwidth_factor=0.5)
+_HAND_MADE = [replace(_REGION_MATCHING, weight=0.9), replace(_GRAIN, weight=0.3)]
+
+_HALF, _THREE_QUARTERS, _LAST = (Channel(TOKENS, layer, n_regions=N_LAYER_REGIONS) for layer in LAYERS)
 _DEEP_ONLY = [
+    Term("deep covariance, last layer", _LAST, Normalized(CovarianceRoot()), weight=2.7),
+    Term("deep covariance, layer at ¾", _THREE_QUARTERS, Normalized(CovarianceRoot()), weight=0.8),
+    Term("deep best matches, layer at ¾", _THREE_QUARTERS, BestMatches(), weight=1.3, bandwidth_factor=0.25),
+    Term("deep best matches, layer at ½", _HALF, BestMatches(), weight=2.0, bandwidth_factor=0.25),
+    _deep_best_matches(n_regions=6, prior_weight=0.5),
+    _CLASS_TOKEN,
+    replace(_MIDDLE, weight=0.3),
+]
+_DEEP = [*_DEEP_ONLY, *_HAND_MADE]
+PRESET_TERMS = {
+    "fast": [_REGION_MATCHING, _EDGES, _GRAIN],
+    "classic": _CLASSIC,
+    "deep": _DEEP,
+    "deep-only": _DEEP_ONLY,
+    "best": _DEEP,
+}
+
+# A number often follows from where the parts lie, or which way their edges run: a level, an angle.
+_PLACED = Normalized(Placed(Summation(), position_weight=4.0))
+_IN_PLACE = Term("deep parts in place", _HALF, _PLACED, weight=10.0, bandwidth_factor=1.0)
+NUMBER_TERMS = PRESET_TERMS | {
+    "deep": [*_DEEP, replace(_EDGES, weight=10.0), _IN_PLACE],
+    "deep-only": [*_DEEP_ONLY, _IN_PLACE],
+    "best": [*_DEEP, replace(_EDGES, weight=10.0), _IN_PLACE],
+}
+
+# An index takes new pictures for years, so it uses no axes that are fitted to its first ones.
+_DEEP_SEARCH = [
     _deep_best_matches(n_regions=4, prior_weight=2.0),
     _deep_best_matches(n_regions=6, prior_weight=2.5),
     _deep_best_matches(n_regions=24, prior_weight=2.5),
     token_term("deep matching", Normalized(Matching()), n_regions=6, prior_weight=0.3, bandwidth_factor=1.0),
     token_term("deep walk", _DEEP_WALK, n_regions=24, prior_weight=1.0, bandwidth_factor=1.0),
-    Term("class token", CLASS_TOKENS, Gaussian(), weight=1.5, scaling=Scaling.CENTRE, bandwidth_factor=0.5),
-    Term("middle layers", MIDDLE_LAYERS, Gaussian(), weight=1.5, scaling=Scaling.STANDARDISE, bandwidth_factor=0.5),
+    _CLASS_TOKEN,
+    _MIDDLE,
 ]
-PRESET_TERMS = {
-    "fast": [_REGION_MATCHING, _EDGES, _GRAIN],
-    "classic": _CLASSIC,
-    "deep": [*_DEEP_ONLY, replace(_REGION_MATCHING, weight=0.9), replace(_GRAIN, weight=0.3)],
-    "deep-only": _DEEP_ONLY,
-}
-
 # Without labels, deep features rank by the background. Two nearly equal regions tell of the same object.
 _TWO_CLOSEST = Normalized(Matching(local="chi2", n_pairs=2))
-SEARCH_TERMS = {
-    "deep": [region_term("closest regions", _TWO_CLOSEST, n_regions=12, prior_weight=10.0, bandwidth_factor=12.0)]
+_CLOSEST = region_term("closest regions", _TWO_CLOSEST, n_regions=12, prior_weight=10.0, bandwidth_factor=12.0)
+SEARCH_TERMS = PRESET_TERMS | {
+    "deep": [*_DEEP_SEARCH, *_HAND_MADE, _CLOSEST],
+    "deep-only": _DEEP_SEARCH,
+    "best": [*_DEEP_SEARCH, *_HAND_MADE, _CLOSEST],
 }

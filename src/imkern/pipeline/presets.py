@@ -1,6 +1,6 @@
 """From a model's settings to its picture kernel, not yet fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from imkern.backbones import DEFAULT_BACKBONE, WeightsUnavailable, locate
@@ -14,12 +14,13 @@ from imkern.pipeline.channels import COLOURS, FINGERPRINTS, JETS, MOMENTS, REGIO
 from imkern.pipeline.chosen_terms import chosen_terms
 from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.kernel import PictureKernel
-from imkern.pipeline.preset_terms import PRESET_TERMS, SEARCH_TERMS
+from imkern.pipeline.preset_terms import DEEP_PRESETS, PRESET_TERMS
 from imkern.pipeline.terms import N_POINTS, Term
 from imkern.runtime import require, warn
 from imkern.runtime.errors import require_choice
 
 PRESETS = ("auto", *PRESET_TERMS)
+LARGER_BACKBONE = "facebook/dinov2-base"
 # Pixels along the longer side, for the hand-made features. Halving it makes them about four times as quick.
 CLASSIC_SIZE, QUICK_SIZE = 256, 128
 
@@ -44,19 +45,25 @@ def resolve(preset: str, kernels: Any = None, backbone: str | None = None) -> st
     return "deep"
 
 
+def backbone_of(preset: str, backbone: str | None) -> str | None:
+    """The backbone that a resolved preset runs on. None if it has none."""
+    if preset not in DEEP_PRESETS:
+        require(not backbone, f"a backbone is for the deep presets, not for {preset}")
+        return None
+    return backbone or (LARGER_BACKBONE if preset == "best" else DEFAULT_BACKBONE)
+
+
 def make_kernel(
-    preset: str, kernels: Any = None, backbone: str | None = None, *, for_search: bool = False
+    preset: str, kernels: Any = None, backbone: str | None = None, *, presets: Mapping[str, list[Term]] = PRESET_TERMS
 ) -> PictureKernel:
     """The preset's kernel. Chosen ``kernels`` replace its terms."""
     preset = resolve(preset, kernels, backbone)
-    deep = preset.startswith("deep")
-    require(deep or not backbone, f"a backbone is for the deep presets, not for {preset}")
+    backbone = backbone_of(preset, backbone)
     if kernels:
-        terms = chosen_terms(kernels, deep)
+        terms = chosen_terms(kernels, deep=backbone is not None)
         name = " + ".join(term.name for term in terms)
     else:
-        terms = PRESET_TERMS[preset] + (SEARCH_TERMS.get(preset, []) if for_search else [])
-        name = preset
+        terms, name = presets[preset], preset
     size = CLASSIC_SIZE if preset == "classic" else QUICK_SIZE
     return PictureKernel(name, Extraction(extractors_for(terms, size, backbone)), terms)
 
@@ -67,7 +74,8 @@ def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str 
     sources = {channel.source for channel in channels}
 
     def levels(source: str) -> list[int]:
-        return sorted({channel.n_regions for channel in channels if channel.source == source and channel.n_regions})
+        own = [channel for channel in channels if channel.source == source and not channel.is_layer]
+        return sorted({channel.n_regions for channel in own if channel.n_regions})
 
     # Where no term compares the histogram, it only tells copies apart, and can share the smaller picture.
     colours = ColourHistograms() if COLOURS in sources else ColourHistograms(size=size)
@@ -89,5 +97,6 @@ def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str 
             checksum=weights.checksum,
             quantise=True,
             follow_flags=True,
+            layer_regions=next((channel.n_regions for channel in channels if channel.is_layer), None),
         )
     return extractors

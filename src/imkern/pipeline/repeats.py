@@ -72,14 +72,14 @@ def _alike_pairs(thumbnails: Sequence[bytes], by_layout: Sequence[Pair]) -> list
             n_partners[[i, j]] += 1
             trials.append((i, j, None))
     trials = [trial for trial in trials if found.get(trial[:2]) != 1]
-    values = _in_chunks(_compare, [(sketches[i], sketches[j], mirror) for i, j, mirror in trials])
+    values = _in_chunks(compare, [(sketches[i], sketches[j], mirror) for i, j, mirror in trials])
     for (i, j, _), value in zip(trials, values, strict=True):
         if value > found.get((i, j), ALIKE):
             found[i, j] = value
     return [Pair(value, i, j) for (i, j), value in found.items()]
 
 
-def _compare(one: Sketch, other: Sketch, is_mirrored: bool | None) -> float:
+def compare(one: Sketch, other: Sketch, is_mirrored: bool | None) -> float:
     if is_mirrored is None:
         return likeness(one, other, np.eye(2, 3) * np.divide(other.grey.shape, one.grey.shape)[::-1, None])
     motion = motion_between(one, other, is_mirrored)

@@ -26,6 +26,12 @@ def literal(text: object) -> str:
     return "".join(c if c.isprintable() else "?" for c in str(text)).replace("$", r"\$")
 
 
+def shortened(text: object, length: int) -> str:
+    """As ``literal``, with the middle left out of a long text, since names tend to differ at either end."""
+    whole, half = str(text), (length - 1) // 2
+    return literal(whole if len(whole) <= length else f"{whole[:half]}…{whole[-half:]}")
+
+
 def require_figure_path(path: PathLike) -> None:
     require_writable(path)
     require(Path(path).suffix.lower()[1:] in FORMATS, f"cannot write {path}: end its name in .{', .'.join(FORMATS)}")

@@ -13,7 +13,7 @@ from PIL import Image
 from imkern.io.pictures import shrink
 from imkern.models.inspection.finding import Finding
 from imkern.models.inspection.trained import at_pixels
-from imkern.report.figures import literal, new_figure
+from imkern.report.figures import new_figure, shortened
 
 # Set by eye.
 SCALE = Normalize(0.7, 1.6, clip=True)  # in thresholds
@@ -57,7 +57,7 @@ def plot_finding(finding: Finding) -> Figure:
     odd.imshow(finding.odd_place)
     odd.set_title("the oddest place", fontsize=10)
     good.imshow(finding.good_place)
-    good.set_title(f"the nearest good one\n{literal(finding.nearest[-36:])}", fontsize=10)
+    good.set_title(f"the nearest good one\n{shortened(finding.nearest, 30)}", fontsize=10)
     for ax in (whole, odd, good):
         ax.set(xticks=[], yticks=[])
     figure.suptitle(f"{finding.label}: the score is {finding.score:.2f}, and the threshold {finding.threshold:.2f}")

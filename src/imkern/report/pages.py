@@ -1,7 +1,8 @@
 """The evaluation report and the map, each one HTML file that needs nothing else."""
 
 import base64
-from typing import Any
+import os
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -23,12 +24,13 @@ def _write(path: PathLike, template: str, **context: Any) -> None:
     pages = Environment(loader=PackageLoader("imkern.report"), autoescape=True, undefined=StrictUndefined)
     pages.filters["jpeg"] = lambda data: f"data:image/jpeg;base64,{base64.b64encode(data).decode()}"
     pages.filters["percent"] = lambda share: f"{share:.1%}"
+    pages.filters["file"] = os.path.basename
     with replacing(path) as file:
         file.write(pages.get_template(template).render(**context).encode(errors="replace"))
 
 
 def write_report(evaluation: Evaluation, path: PathLike) -> None:
-    """Write a page with the verdict, baselines, confusions, kernels, suspect labels and the worst mistakes.
+    """Write a page with the verdict, what to do next, the misses of each class, and then the details.
 
     Parameters
     ----------
@@ -48,7 +50,39 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
     thumbnails = {mistake.name: mistake.thumbnail for mistake in mistakes}
     suspects = [(entry, thumbnails[entry["path"]]) for entry in summary.get("suspect_labels", [])[:N_SUSPECTS]]
     drawn = [(mistake, _drawn(mistake)) for mistake in mistakes[:N_MISTAKES]]
-    _write(path, "report.html", s=summary, classify="accuracy" in summary, suspects=suspects, mistakes=drawn)
+    parts = {"suspects": suspects, "mistakes": drawn, "misses": _misses(summary, mistakes), "curve": _curve(summary)}
+    _write(path, "report.html", s=summary, classify="accuracy" in summary, **parts)
+
+
+class _Misses(NamedTuple):
+    label: Any
+    share: float
+    highest_share: float  # that the test leaves plausible
+    mistakes: list[Mistake]
+
+
+def _misses(summary: dict[str, Any], mistakes: list[Mistake]) -> list[_Misses]:
+    """Per tested class, the most missed first."""
+    rows = []
+    for label, recall in summary.get("recall", {}).items():
+        own = [mistake for mistake in mistakes if mistake.label == label]
+        rows.append(_Misses(label, 1 - recall, 1 - summary["recall_intervals"][label][0], own))
+    return sorted(rows, key=lambda row: -row.share)
+
+
+def _curve(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    """The errors along the learning curve, each also as a share of the widest."""
+    points = []
+    for point in summary.get("learning_curve", ()):
+        low, high = point["interval"]
+        errors = (
+            (1 - point["accuracy"], 1 - high, 1 - low)
+            if "accuracy" in point
+            else (point["mean_absolute_error"], low, high)
+        )
+        points.append(dict(zip(("error", "low", "high"), errors), n_labels=point["n_labels"]))
+    widest = max((point["high"] for point in points), default=0) or 1
+    return [point | {"width": point["error"] / widest} for point in points]
 
 
 def _inspection_sections(cases: list[Case]) -> dict[str, list[tuple[Case, bytes]]]:

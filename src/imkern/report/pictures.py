@@ -16,7 +16,7 @@ from imkern.features.watershed import boundary_pixels, segment
 from imkern.io import read_picture
 from imkern.models.explanation import Explanation
 from imkern.models.inspection.finding import Finding
-from imkern.report.figures import axes_or_new, literal, new_figure
+from imkern.report.figures import axes_or_new, new_figure, shortened
 from imkern.report.inspection import plot_finding
 from imkern.runtime import require
 from imkern.structures import FeatureSets, Graphs
@@ -200,8 +200,8 @@ def plot_explanation(explanation: Explanation | Finding) -> Figure:
     for row, (witness, colour) in enumerate(zip(e.witnesses, _LINK_COLOURS)):
         ax = _show(figure.add_subplot(grid[row, 2]), witness.thumbnail)
         folder_and_file = "/".join(Path(witness.name).parts[-2:])
-        title = literal(folder_and_file[-28:])  # as much as fits over a thumbnail
-        ax.set_title(f"{title}  {witness.contribution:+.2f}", fontsize=8)
+        title = shortened(folder_and_file, 19)  # as much as fits over a thumbnail, in wide letters
+        ax.set_title(f"{title}\n{witness.contribution:+.2f}", fontsize=7)
         for link in witness.links:
             line = ConnectionPatch(link[:2], link[2:], query.transData, ax.transData, color=colour, in_layout=False)
             figure.add_artist(line)
@@ -209,7 +209,9 @@ def plot_explanation(explanation: Explanation | Finding) -> Figure:
             _dots(side, ends, colour)
     sums = f"{e.value:.3g} = {e.heat.sum():.3g} from parts {e.whole_picture:+.3g} from the whole picture"
     sums += f" {e.bias:+.3g} bias"
-    figure.suptitle(sums if isinstance(label, float) and label == e.value else f"{literal(label)}: {sums}")
+    figure.suptitle(
+        sums if isinstance(label, float) and label == e.value else f"{shortened(label, 60)}\n{sums}", fontsize=11
+    )
     return figure
 
 
@@ -220,5 +222,5 @@ def heat_sheet(panels: Sequence[tuple[str, Any, np.ndarray]]) -> Figure:
     figure = new_figure(3 * columns, 2.8 * rows)
     for number, (title, picture, heat) in enumerate(panels, 1):
         ax = plot_heat(picture, np.maximum(heat - np.median(heat), 0), ax=figure.add_subplot(rows, columns, number))
-        ax.set_title(literal(title[-34:]), fontsize=9)
+        ax.set_title(shortened(title, 30), fontsize=9)
     return figure

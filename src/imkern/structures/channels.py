@@ -29,6 +29,10 @@ class Channels(Collection):
         name, _, rest = path.partition("/")
         return self.named[name].at(rest) if rest else self.named[name]
 
+    def replaced(self, path: str, structure: Any) -> Self:
+        name, _, rest = path.partition("/")
+        return type(self)(self.named | {name: self.named[name].replaced(rest, structure) if rest else structure})
+
     def __len__(self) -> int:
         return len(next(iter(self.named.values())))
 

@@ -57,16 +57,34 @@ def encode_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     return classes, np.eye(len(classes))[codes]
 
 
-def encode_numbers(y: Any, n: int) -> np.ndarray:
-    """``(n, 1)`` finite numbers, which are not all the same."""
-    labels = as_labels(y, n)
+def as_numbers(labels: np.ndarray) -> np.ndarray:
+    """``(n, 1)`` finite numbers."""
     try:
         numbers = labels.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"the labels must be numbers: {error}") from None
     require(np.isfinite(numbers).all(), "the labels hold NaN or infinity")
-    require(len(set(numbers)) > 1, "at least two different numbers are needed as labels")
     return numbers[:, None]
+
+
+def encode_numbers(y: Any, n: int) -> np.ndarray:
+    """``(n, 1)`` finite numbers, which are not all the same."""
+    numbers = as_numbers(as_labels(y, n))
+    require(len(np.unique(numbers)) > 1, "at least two different numbers are needed as labels")
+    return numbers
+
+
+def as_weights(weights: Any, n: int) -> np.ndarray:
+    """``(n,)`` numbers, scaled so that those above zero have a mean of 1. By default all are 1."""
+    if weights is None:
+        return np.ones(n)
+    try:
+        numbers = as_cells(weights, n, "sample weights").astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must be one number per item: {error}") from None
+    is_valid = np.isfinite(numbers).all() and numbers.min() >= 0 and numbers.any()
+    require(is_valid, "sample_weight must be finite, not negative, and not all zero")
+    return numbers / numbers[numbers > 0].mean()
 
 
 def number_groups(groups: Any, n: int) -> np.ndarray:

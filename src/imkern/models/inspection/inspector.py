@@ -14,7 +14,7 @@ from imkern.models.inspection.trained import TrainedInspector, at_pixels
 from imkern.models.inspection.training import MOST_DEFECTS, GoodPictures, train
 from imkern.models.storage import Stored
 from imkern.pipeline.extraction import named_errors, raise_first, skips
-from imkern.pipeline.presets import resolve
+from imkern.pipeline.presets import backbone_of, resolve
 from imkern.runtime import InputError, require, warn
 from imkern.runtime.errors import require_number
 from imkern.runtime.fitting import all_or_nothing
@@ -76,7 +76,7 @@ class ImageInspector(Stored):
     ----------
     preset : {"auto", "deep", "classic"}, default="auto"
         ``"classic"`` uses hand-made features, which are much weaker. ``"auto"`` is deep if its weights can be had.
-        ``"deep-only"`` and ``"fast"`` mean deep and classic.
+        ``"deep-only"`` and ``"fast"`` mean deep and classic, and ``"best"`` is deep on a larger backbone.
     false_rejects : float, default=0.05
         The share of good parts that may be called defects. It takes 1 / false_rejects − 1 different good parts.
     size : int, default=None
@@ -169,12 +169,12 @@ class ImageInspector(Stored):
         require_number("false_rejects", self.false_rejects, most=0.5)
         skip = skips(self.unreadable)
         groups = None if groups is None else number_groups(groups, len(good))
-        deep = resolve(self.preset, None, self.backbone).startswith("deep")
-        require(deep or not self.backbone, f"a backbone is for the deep preset, not for {self.preset}")
+        backbone = backbone_of(resolve(self.preset, None, self.backbone), self.backbone)
+        deep = backbone is not None
         if not deep:
             warn("inspection on hand-made features is much weaker than with a backbone; test it with evaluate")
 
-        looker = Looker.of(good, deep=deep, backbone=self.backbone, size=self.size, mask=self.mask)
+        looker = Looker.of(good, deep=deep, backbone=backbone, size=self.size, mask=self.mask)
         defects = defects[:: -(-len(defects) // MOST_DEFECTS) or 1]
         known = list(looker.look_at(defects))
         failed = {index: look for index, look in enumerate(known) if isinstance(look, str)}

@@ -26,7 +26,10 @@ def check_model(model: TrainedModel, n_outputs: int) -> None:
     require(len(model.labelled) and np.isin(model.labelled, range(n_reference)).all(), _MISFIT)
     require(model.labelled_digests.dtype == np.uint64, _MISFIT)
     require(decision.coefficients.dtype.kind == decision.intercept.dtype.kind == "f", _OUT_OF_RANGE)
-    require(decision.inverse_temperature > 0 and np.isfinite(model.novelty_threshold), _OUT_OF_RANGE)
+    require(
+        decision.inverse_temperature > 0 and np.isfinite([model.novelty_threshold, model.review_below]).all(),
+        _OUT_OF_RANGE,
+    )
 
 
 def check_index(indexed: IndexedPictures, paths: list[str]) -> None:
@@ -58,6 +61,11 @@ def _check_kernel(kernel: PictureKernel, reference: Channels) -> None:
         extractor._check_settings()
     for column in extraction.columns:
         column.encode(np.zeros(1))
+    for projection in extraction.projections:
+        width, n_axes = projection.axes.shape
+        require(projection.mean.shape == projection.deviation.shape == (width,), _MISFIT)
+        require(reference.at(projection.path)._attribute_values(None).shape[1] == n_axes, _MISFIT)
+        require(projection.deviation.min() > 0 and np.isfinite(projection.axes).all(), _OUT_OF_RANGE)
     THUMBNAILS.of(reference)
     sources = {*extraction.extractors, *(extra_column(k).source for k in range(len(extraction.columns)))}
     for term in kernel.terms:

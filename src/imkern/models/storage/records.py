@@ -15,6 +15,7 @@ from imkern.models.inspection.surface import Blend, Surface
 from imkern.models.inspection.trained import TrainedInspector
 from imkern.models.training import Definiteness
 from imkern.pipeline.columns import ExtraColumn
+from imkern.pipeline.projections import Projection
 
 
 class Record(NamedTuple):
@@ -36,7 +37,7 @@ _INSPECTOR = (
 RECORDS = {
     "ColourHistograms": _record(features.ColourHistograms, "bins space size"),
     "HarrisJets": _record(features.HarrisJets, "n_points cells scale size"),
-    "DeepLevels": _record(DeepLevels, "levels backbone revision checksum quantise follow_flags"),
+    "DeepLevels": _record(DeepLevels, "levels backbone revision checksum quantise follow_flags layer_regions"),
     "DenseMoments": _record(DenseMoments, "size outputs"),
     "Likeness": _record(Fingerprints),
     "RegionLevels": _record(RegionLevels, "levels size"),
@@ -56,6 +57,9 @@ RECORDS = {
     "BestMatches": _record(kernels.BestMatches, "sigma local"),
     "PrincipalAngles": _record(kernels.PrincipalAngles, "rank sigma"),
     "Bhattacharyya": _record(kernels.Bhattacharyya, "sigma"),
+    "CovarianceRoot": _record(kernels.CovarianceRoot),
+    "Placed": _record(kernels.Placed, "kernel position_weight"),
+    "Projection": _record(Projection, "path mean deviation axes"),
     "Column": _record(ExtraColumn, "name categories mean deviation"),
     "Finding": _record(Definiteness, "min_eigenvalue negative_mass repair"),
     "PatchGrids": _record(PatchGrids, "size mask"),

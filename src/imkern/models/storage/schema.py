@@ -9,7 +9,7 @@ from imkern.learn.combination import DecisionFunction
 from imkern.models.retrieval import IndexedPictures
 from imkern.models.storage.checks import check_index, check_inspector, check_model
 from imkern.models.storage.records import Fields
-from imkern.models.training import TrainedModel
+from imkern.models.training import SURE_ENOUGH, TrainedModel
 from imkern.pipeline.channels import FINGERPRINTS, Channel
 from imkern.pipeline.copies import picture_digests
 from imkern.pipeline.extraction import Extraction
@@ -62,10 +62,9 @@ def _write_term(term: Term) -> Fields:
 
 
 def _read_term(fields: State) -> Term:
-    source, _, output = fields["channel"].partition("/")
     return Term(
         name=fields["name"],
-        channel=Channel(source, n_regions=int(output)) if output.isdigit() else Channel(source, output or None),
+        channel=Channel.at(fields["channel"]),
         kernel=fields["kernel"],
         weight=fields["weight"],
         attributes=fields["attributes"],
@@ -79,12 +78,14 @@ def _read_term(fields: State) -> Term:
 
 def _write_extraction(extraction: Extraction) -> Fields:
     extractors = _renamed(extraction.extractors, _SOURCE_TO_FILE)
-    return Fields("Reader", {"extractors": extractors, "white": extraction.white_levels, "columns": extraction.columns})
+    fields = {"white": extraction.white_levels, "columns": extraction.columns, "projections": extraction.projections}
+    return Fields("Reader", {"extractors": extractors} | fields)
 
 
 def _read_kernel(state: State, terms: list[State]) -> PictureKernel:
     fields = state["reader"]
-    extraction = Extraction(_renamed(fields["extractors"], _SOURCE_FROM_FILE), fields["white"], fields["columns"])
+    extractors = _renamed(fields["extractors"], _SOURCE_FROM_FILE)
+    extraction = Extraction(extractors, fields["white"], fields["columns"], fields.get("projections", []))
     return PictureKernel(state["preset"], extraction, [_read_term(term) for term in terms])
 
 
@@ -106,6 +107,7 @@ def _write_model(estimator: Any) -> State:
         "names": model.names,
         "labelled": model.labelled,
         "labelled_digests": model.labelled_digests,
+        "review_below": model.review_below,
     }
 
 
@@ -122,6 +124,7 @@ def _read_model(state: State, n_outputs: int = 1) -> dict[str, Any]:
         decision=DecisionFunction(fields["coefficients"], fields["intercept"], fields["sharpness"]),
         novelty_threshold=fields["strange_below"],
         definiteness=fields["findings"],
+        review_below=state.get("review_below", SURE_ENOUGH),
     )
     check_model(model, n_outputs)
     return {"_trained": model, "preset_": state["preset"]}
@@ -180,8 +183,9 @@ def _read_inspector(state: State) -> dict[str, Any]:
 
 _INSPECTOR_SETTINGS = ("preset", "false_rejects", "size", "backbone", "unreadable")
 _MODEL_SETTINGS = ("preset", "kernels", "backbone", "find_groups", "n_landmarks", "unreadable")
+_CLASSIFIER_SETTINGS = (*_MODEL_SETTINGS, "class_weight", "catch", "max_error")
 KINDS = {
-    "ImageClassifier": Kind("ImageClassifier", _MODEL_SETTINGS, _write_classifier, _read_classifier),
+    "ImageClassifier": Kind("ImageClassifier", _CLASSIFIER_SETTINGS, _write_classifier, _read_classifier),
     "ImageRegressor": Kind("ImageRegressor", _MODEL_SETTINGS, _write_model, _read_model),
     "ImageIndex": Kind("ImageIndex", ("preset", "backbone", "unreadable"), _write_index, _read_index),
     "ImageInspector": Kind("ImageInspector", _INSPECTOR_SETTINGS, _write_inspector, _read_inspector),

@@ -1,6 +1,7 @@
 """Values to and from JSON, with their arrays set aside."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,10 @@ def encode(value: Any, arrays: Arrays) -> Any:
         case Channels():
             arrays |= {f"{name}/{key}": array for key, array in pack(value).items()}
             return {"channels": name}
-        case dict():
+        case Mapping() if all(isinstance(key, str) for key in value):
             return {"dict": {key: encode(item, arrays) for key, item in value.items()}}
+        case Mapping():  # JSON would turn these keys into text
+            return {"pairs": encode(list(value.items()), arrays)}
         case list() | tuple():
             return [encode(item, arrays) for item in value]
         case np.generic():
@@ -64,6 +67,8 @@ def decode(value: Any, arrays: Arrays) -> Any:
             return record.cls(**{record.fields[key]: decode(item, arrays) for key, item in fields.items()})
         case {"dict": items}:
             return {key: decode(item, arrays) for key, item in items.items()}
+        case {"pairs": pairs}:
+            return dict(decode(pairs, arrays))
         case list():
             return [decode(item, arrays) for item in value]
     return value

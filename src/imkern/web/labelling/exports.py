@@ -102,7 +102,7 @@ class Exports:
         return explanation_png(model.explain(self._session.files[position].path, name))
 
     def _rows(self) -> list[Row]:
-        from imkern.models.supervised import SURE_ENOUGH
+        from imkern.models.training import SURE_ENOUGH
 
         session = self._session
         with session.snapshot() as now:

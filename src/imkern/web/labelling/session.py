@@ -21,7 +21,7 @@ from imkern.io.label_changes import Change, ClassChange, Decisions
 from imkern.io.label_store import LabelStore, store_path
 from imkern.runtime import require, warn
 from imkern.runtime.settings import overriding
-from imkern.runtime.tasks import serial_libraries, n_threads
+from imkern.runtime.tasks import n_threads, serial_libraries
 from imkern.web.labelling import checks
 from imkern.web.labelling.describing import Describing
 
