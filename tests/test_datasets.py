@@ -8,6 +8,8 @@ from imkern import ImkernWarning, InputError
 from imkern.io import find_pictures, read_dataset
 from imkern.io.tables import write_table
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*name their folder with --images")
+
 
 def touch(folder, *names):
     for name in names:
@@ -101,14 +103,19 @@ def test_numbers_groups_and_columns(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("path;label\na;1,234\nb;2", "row 2.*decimal comma or a thousands"),
+        ('path,label\na,"1,234"\nb,2', "row 2.*decimal comma or a thousands"),
+        ("path;label\na;950\nb;1.200\nc;12.500", "row 3.*decimal point or a thousands"),
         ("path;label\na;1.5\nb;2,5", "row 3.*decimal point"),
         ("path,label\na,1\nb,2,5", "row 3.*more cells"),
         ("path,label\na,1\nb,2 kg", "row 3.*not a plain number"),
         ("path,label\na,1\n,2", "row 3.*no path"),
         ('path,label\na,1\n"b,2\nc,3', "row 3.*quote"),
         ("path,label,Label\na,1,2", "row 1.*two columns"),
-        ("file,class\na,1", "no header row"),
+        ("thing,class\na,1", "no header row.*--path-column"),
+        ("file,image,label\na,b,1", "file or image could hold the pictures; choose with --path-column"),
+        ("id,class,target\na,1,2", "class or target could hold the labels; choose with --label-column"),
+        ("id,age,size\na,7,2", "which of id, age, size holds the labels. Use --label-column"),
+        ("id,a,b\nx,1,0\ny,1,1", "row 3: it is both a and b"),
         ("path,label\n", "no pictures"),
         ("path,label\na,1\né,2".encode("cp1252"), "row 3.*UTF-8"),
     ],
@@ -132,3 +139,80 @@ def test_finding_pictures(tmp_path):
     assert found == [str(tmp_path / name) for name in ("a/b/1.jpg", "2.jpg", "3.jpg")]
     with pytest.raises(InputError, match="none: no pictures"):
         find_pictures(tmp_path / "none")
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("path;label\na;1,250\nb;2,375", [1.25, 2.375]),
+        ("path;label\na;1.200\nb;12.500,5", [1200, 12500.5]),
+        ("path;label\na;1.200\nb;1.200.000", [1200, 1200000]),
+        ("path;label\na;1.200\nb;0.5", [1.2, 0.5]),
+        ("path,label\na,1.200\nb,12.500", [1.2, 12.5]),
+    ],
+)
+def test_numbers_follow_the_separator(tmp_path, text, numbers):
+    assert read_dataset(table(tmp_path, text), numeric=True).labels.tolist() == numbers
+
+
+@pytest.mark.parametrize(
+    "litter", ["@eaDir", "#recycle", "$RECYCLE.BIN", "@Recycle", "#snapshot", "System Volume Information"]
+)
+def test_what_a_file_server_leaves_is_no_picture(tmp_path, litter):
+    touch(tmp_path, "recycler/1.jpg", "trash/1.jpg", f"trash/{litter}/1.jpg/THUMB.jpg", f"{litter}/2.jpg")
+    assert listing(tmp_path) == [("recycler/1.jpg", "recycler"), ("trash/1.jpg", "trash")]
+
+
+def test_dicom_files_need_no_extension(tmp_path):
+    for name in ("IM0001", "1.2.840.7", "DICOMDIR"):
+        (tmp_path / name).write_bytes(bytes(128) + b"DICM")
+    assert find_pictures(tmp_path) == [str(tmp_path / "1.2.840.7"), str(tmp_path / "IM0001")]
+
+
+LABEL_STUDIO = """"annotation_id","annotator","choice","created_at","id","image","lead_time"
+1,"1","cat","2024-01-01",7,"{}",1.5
+2,"1","{{""choices"": [""dog""]}}","2024-01-01",8,"{}",2.5
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("id,label\np 1,cat\np.2,dog", {}),
+        ("Image ID;Class\np 1.jpg;cat\np.2.PNG;dog", {}),
+        ("id,file_name,target,age\n7,train/p 1,cat,3\n8,train/p.2,dog,4", {}),
+        ("image_id,cat,dog,age\np 1,1,0,3\np.2,0.0,1.0,4", {}),
+        ("scan,label,finding\np 1,x,cat\np.2,x,dog", {"path_column": "Scan", "label_column": "finding"}),
+        ("path,label\nC:\\old\\p 1.jpg,cat\n/old/p.2.PNG,dog", {"images": "."}),
+        (
+            LABEL_STUDIO.format("/data/upload/3/0a1b2c3d-p%201.jpg", "/data/local-files/?d=train/p.2.PNG"),
+            {"images": "train"},
+        ),
+    ],
+)
+def test_tables_as_they_are_downloaded(tmp_path, monkeypatch, text, options):
+    monkeypatch.chdir(touch(tmp_path, "train/p 1.jpg", "train/p.2.PNG", "test/p3.jpg"))
+    found = read_dataset(table(Path(), text), **options)
+    assert found.paths == ["train/p 1.jpg", "train/p.2.PNG"] and found.labels.tolist() == ["cat", "dog"]
+
+
+def test_ambiguous_pictures_name_the_flag(tmp_path):
+    path = table(touch(tmp_path, "a/1.jpg", "a/2.jpg", "b/1.jpg", "b/2.jpg", "b/2.png"), "id,has_cactus\n1,0\n2,1")
+    with pytest.raises(InputError, match=r"could be those in .*a or .*b; choose with --images"):
+        read_dataset(path)
+    with pytest.raises(InputError, match=r"row 3: 2 could be .*2\.jpg or .*2\.png"):
+        read_dataset(path, images=tmp_path / "b")
+    with pytest.warns(ImkernWarning, match="taken from has_cactus; --label-column"):
+        assert listing(path, images=tmp_path / "a") == [("a/1.jpg", "0"), ("a/2.jpg", "1")]
+
+
+def test_like_labels_are_named_and_may_be_merged(tmp_path):
+    touch(tmp_path, "Crack/1.jpg", "Crack/2.jpg", "crack /3.jpg", "ｃrack/4.jpg", "free/5.jpg")
+    with pytest.warns(ImkernWarning, match="'Crack' and 'crack ' and 'ｃrack' count as different.*--merge-labels"):
+        assert len(set(read_dataset(tmp_path).labels)) == 4
+    assert sorted(read_dataset(tmp_path, merge_labels=True).labels) == ["Crack"] * 4 + ["free"]
+
+
+def test_many_numbers_as_classes_are_remarked(tmp_path):
+    with pytest.warns(ImkernWarning, match="300 different numbers count as classes.*--task regression"):
+        read_dataset(table(tmp_path, "path,label\n" + "".join(f"{i}.jpg,{i / 7}\n" for i in range(300))))

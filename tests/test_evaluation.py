@@ -77,7 +77,7 @@ def test_everything_is_fitted_on_the_training_part_alone():
         assert len(train) == 6 and np.array_equal(*(m.predict_proba(pictures, columns=columns) for m in (model, alone)))
         extraction = model._trained.kernel.extraction
         assert extraction.columns[0].mean == own_columns["age"].mean()
-        white_levels.add((extraction.white_levels["integer"], any(picture is pictures[0] for picture in train)))
+        white_levels.add((extraction.reading.windows["integer"][1], any(picture is pictures[0] for picture in train)))
     assert white_levels == {(65535, True), (4095, False)}
     weights = [model.kernel_weights_["column age"] for model, *_ in fits]
     assert summary["kernels"]["column age"]["weight"] == pytest.approx(np.mean(weights))

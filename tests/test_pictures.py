@@ -11,7 +11,8 @@ from PIL import Image, ImageCms, JpegImagePlugin
 
 from imkern import ImkernWarning, InputError
 from imkern.features import ColourHistograms
-from imkern.io import decoding, read_picture
+from imkern.io import read_picture
+from imkern.io.formats import common
 
 
 @pytest.fixture
@@ -157,7 +158,7 @@ def test_a_cut_file_is_named(rng, tmp_path, suffix, share):
 
 def test_heic_without_its_extra(tmp_path, monkeypatch):
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
-    monkeypatch.setattr(decoding, "_openers", list)
+    monkeypatch.setattr(common, "_openers", list)
     monkeypatch.delitem(Image.OPEN, "HEIF", raising=False)
     with pytest.raises(InputError, match="heic extra"):
         read_picture(tmp_path / "a.heic")
@@ -169,7 +170,6 @@ def test_heic_without_its_extra(tmp_path, monkeypatch):
         (np.full((4, 4), np.nan), "NaN"),
         (np.zeros((3, 8, 8)), "shape"),
         (np.zeros((0, 4, 3), np.uint8), "no pixels"),
-        (np.full((4, 4), -1.0), "negative"),
         (None, "expected a path"),
         ("absent.jpg", "absent.jpg: No such file"),
     ],

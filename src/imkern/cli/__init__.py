@@ -2,12 +2,13 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from imkern import __version__
-from imkern.cli import discover, evaluating, labelling, research, serving, supervised, upkeep
+from imkern.cli import checking, discover, evaluating, labelling, research, serving, supervised, upkeep
 from imkern.cli.interrupts import prompt_interrupts
 from imkern.cli.output import say
 from imkern.runtime import ImkernWarning, InputError
@@ -22,7 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    *(upkeep.demo, labelling.label),
+    *(upkeep.demo, checking.check, labelling.label),
     *(supervised.train, supervised.predict, evaluating.evaluate, supervised.explain, supervised.suggest),
     *(discover.index, discover.search, discover.cluster, discover.outliers, discover.map_),
     *(serving.serve, research.gram, research.diagnose, upkeep.download, upkeep.cache),
@@ -43,15 +44,24 @@ def _root(
     pass
 
 
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    say(f"warning: {message}")
+def _warning_printer() -> Callable[..., None]:
+    told = set()
+
+    def show(message: Any, category: Any, *_: Any, **__: Any) -> None:
+        if hasattr(category, "gist"):  # a note that holds for many pictures is said once
+            if (gist := category.gist(str(message))) in told:
+                return
+            told.add(gist)
+        say(f"warning: {message}")
+
+    return show
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with warnings.catch_warnings(), prompt_interrupts():
-        warnings.showwarning = _show_warning
+        warnings.showwarning = _warning_printer()
         warnings.simplefilter("default", ImkernWarning)
         try:
             app(prog_name="imkern")

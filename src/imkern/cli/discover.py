@@ -1,6 +1,8 @@
 """The commands that need no labels."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +11,7 @@ from typer import Argument, Option
 import imkern
 from imkern.cli import options as o
 from imkern.cli.estimators import load_as
-from imkern.cli.output import finish, say, settle_preset, write_rows
+from imkern.cli.output import finish, say, settle_preset, tell_of_window, write_rows
 from imkern.runtime import require
 
 N_MAPS = 12
@@ -27,7 +29,7 @@ def index(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbon
     """Build a search index, or bring an existing one up to date."""
     paths = _pictures_in(folder)
     old = load_as(output, imkern.ImageIndex, wanted="an index to update") if output.exists() else None
-    if old and preset in ("auto", old.preset_) and backbone in (None, old.backbone):
+    if old and preset in ("auto", old.preset_) and backbone in (None, old.backbone) and _reads_alike(old):
         built = old.set_params(unreadable="skip").update(paths)
     else:
         preset = settle_preset(preset, None, backbone)
@@ -35,7 +37,14 @@ def index(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbon
     built.save(output)
     changes = ", ".join(f"{count} {what}" for what, count in built.changes_.items())
     say(f"{output} holds {len(built.paths_)} pictures: {changes}.")
+    tell_of_window(built._indexed.kernel.extraction.reading)
     finish(built.skipped_)
+
+
+def _reads_alike(old: Any) -> bool:
+    """Whether the options leave the window, the bands and the page as the index has them."""
+    reading = old._indexed.kernel.extraction.reading
+    return json.dumps(asdict(reading)) == json.dumps(asdict(reading.as_configured()))
 
 
 @o.computing
@@ -44,6 +53,7 @@ def search(
     pictures: o.Pictures,
     k: Annotated[int, Option("-k", min=1, help="Results per picture.")] = 10,
     output: o.TableOutput = None,
+    excel: o.Excel = False,
     preset: o.OwnPreset = "auto",
     backbone: o.MovedBackbone = None,
 ) -> None:
@@ -60,7 +70,7 @@ def search(
                 errors[hits.query] = hits.error
             yield from ((hits.query, rank, *hit) for rank, hit in enumerate(zip(hits.paths, hits.scores), 1))
 
-    write_rows(output, ["query", "rank", "path", "score"], rows())
+    write_rows(output, ["query", "rank", "path", "score"], rows(), excel)
     finish(errors)
 
 
@@ -69,6 +79,7 @@ def cluster(
     folder: o.Folder,
     k: Annotated[int | None, Option("-k", min=1, help="The number of clusters. By default it is chosen.")] = None,
     output: o.TableOutput = None,
+    excel: o.Excel = False,
     preset: o.Preset = "auto",
     backbone: o.Backbone = None,
 ) -> None:
@@ -76,7 +87,7 @@ def cluster(
     paths = _pictures_in(folder)
     preset = settle_preset(preset, None, backbone)
     found = imkern.cluster(paths, k, preset=preset, backbone=backbone)
-    write_rows(output, ["path", "cluster"], zip(paths, (None if label < 0 else label for label in found.labels)))
+    write_rows(output, ["path", "cluster"], zip(paths, (None if label < 0 else label for label in found.labels)), excel)
     say(f"Found {found.labels.max() + 1} clusters.")
     finish(found.errors)
 
@@ -86,6 +97,7 @@ def outliers(
     folder: o.Folder,
     normal: Annotated[Path | None, Option(metavar="DIR", help="Compare with these, not with each other.")] = None,
     output: o.TableOutput = None,
+    excel: o.Excel = False,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the unmatched parts of the oddest.")] = None,
     preset: o.Preset = "auto",
     backbone: o.Backbone = None,
@@ -101,7 +113,7 @@ def outliers(
     preset = settle_preset(preset, None, backbone)
     found = imkern.outliers(paths, usual, preset=preset, backbone=backbone)
     order = np.argsort(-found.scores, kind="stable")
-    write_rows(output, ["path", "score"], ((paths[i], found.scores[i]) for i in order))
+    write_rows(output, ["path", "score"], ((paths[i], found.scores[i]) for i in order), excel)
     if plot and (oddest := [i for i in order[:N_MAPS] if paths[i] not in found.errors]):
         panels = [(f"{Path(paths[i]).name}  {found.scores[i]:.2f}", paths[i], found.unmatched(i)) for i in oddest]
         figures.save_figure(pictures.heat_sheet(panels), plot)

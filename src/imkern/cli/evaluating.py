@@ -30,6 +30,7 @@ def evaluate(
     backbone: o.Backbone = None,
     auto_groups: o.FindGroups = True,
     export_groups: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the groups, to correct them.")] = None,
+    excel: o.Excel = False,
     probe: Annotated[bool, Option(help="Compare with a linear probe, if a backbone is at hand.")] = True,
     landmarks: o.Landmarks = None,
     model: Annotated[Path | None, Option(help="Test this trained model, in place of training anew.")] = None,
@@ -72,7 +73,7 @@ def evaluate(
         outcome = imkern.evaluate(
             estimator, found.paths, found.labels, found.groups, columns=found.columns or None, **settings
         )
-        _tell_of_groups(found, outcome.groups, export_groups)
+        _tell_of_groups(found, outcome.groups, export_groups, excel)
     if as_json:
         print(json.dumps(outcome.summary, indent=2))
     else:
@@ -123,7 +124,8 @@ def _training_and_test_set(data: Path, **settings: Any) -> tuple[Any, Any]:
     return both, np.arange(len(both.paths)) >= len(training.paths)
 
 
-def _tell_of_groups(found: Any, numbers: Any, table: Path | None) -> None:
+def _tell_of_groups(found: Any, numbers: Any, table: Path | None, excel: bool) -> None:
+    from imkern.io.tables import exact_cells
     from imkern.pipeline.copies import describe_groups
 
     if found.groups is None and (note := describe_groups(numbers[numbers >= 0])):
@@ -131,8 +133,8 @@ def _tell_of_groups(found: Any, numbers: Any, table: Path | None) -> None:
     if table:
         paths = [relative_to_table(path, table) for path in found.paths]
         groups = ["" if group < 0 else f"g{group}" for group in numbers]
-        rows = zip(paths, found.labels.tolist(), groups, *(values.tolist() for values in found.columns.values()))
-        write_rows(table, ["path", "label", "group", *found.columns], rows)
+        rows = zip(paths, exact_cells(found.labels), groups, *map(exact_cells, found.columns.values()))
+        write_rows(table, ["path", "label", "group", *found.columns], rows, excel)
 
 
 def print_evaluation(summary: dict[str, Any]) -> None:

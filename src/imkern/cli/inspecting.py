@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import imkern
-from imkern.cli.output import finish, plain, print_table, say
+from imkern.cli.guard import require_no_input
+from imkern.cli.output import finish, plain, print_table, say, tell_of_window
 from imkern.runtime import require
 
 
@@ -31,12 +32,14 @@ def train(inspector: Any, data: Path, good: str, defects: Path | None, output: P
     promise = f", which should reject about {rate:.1%} of good parts" if rate else ""
     say(f"The threshold is {inspector.threshold_:.2f}{promise}.")
     say(f"The smallest fault that it can expect to see is about {inspector.smallest_fault_} pixels across; see --size.")
+    tell_of_window(inspector._trained.looker.reading)
     finish(inspector.skipped_)
 
 
-def map_writer(folder: Path, sources: list[Path]) -> Callable[[Any, Any], None]:
+def map_writer(inspector: Any, folder: Path, sources: list[Path]) -> Callable[[Any, Any], None]:
     """Writes NAME.map.png for each picture. Two pictures of one name both get theirs."""
-    from imkern.io.pictures import read_pixels
+    from imkern.io import find_pictures
+    from imkern.io.pictures import fetch, to_pixels
     from imkern.io.sorted_folders import harmless, numbered, require_outside
     from imkern.report.inspection import LARGEST_MAP, map_png
     from imkern.runtime.files import replacing
@@ -44,12 +47,16 @@ def map_writer(folder: Path, sources: list[Path]) -> Callable[[Any, Any], None]:
     require_outside(folder, sources)
     folder.mkdir(parents=True, exist_ok=True)
     taken: set[str] = set()
+    listed = [path for path in find_pictures(*filter(Path.is_file, sources)) if ".map" in os.path.realpath(path)]
+    reading = inspector._trained.looker.reading.as_configured()
 
     def write(said: Any, heat: Any) -> None:
         stem = next(name for name in numbered(harmless(Path(said.path).stem)) if name.casefold() not in taken)
         taken.add(stem.casefold())
-        with replacing(folder / f"{stem}.map.png", durable=False) as file:
-            file.write(map_png(read_pixels(said.path, LARGEST_MAP), heat, said.threshold))
+        target = folder / f"{stem}.map.png"
+        require_no_input([target], listed)
+        with replacing(target, durable=False) as file:
+            file.write(map_png(to_pixels(fetch(said.path), reading, LARGEST_MAP)[0], heat, said.threshold))
 
     return write
 

@@ -3,12 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from imkern.cli.guard import guarding
 from imkern.runtime import InputError
 from imkern.runtime.settings import overriding
 
@@ -64,6 +65,7 @@ Catch = Annotated[
 ]
 MaxError = Annotated[float | None, Option(help="The share of errors to accept among pictures that need no review.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Excel = Annotated[bool, Option("--excel", help="Start the table with the mark by which Excel reads accents rightly.")]
 
 
 def _running(
@@ -97,22 +99,63 @@ def _connect(address: str) -> Any:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
 
-def computing(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that say how work is run, and check its output paths before any work."""
-    own, shared = inspect.signature(command), inspect.signature(_running).parameters
+def _reading_pictures(
+    window: Annotated[
+        str | None, Option(metavar="LOW,HIGH", help="The values that become black and white. By default, fitted.")
+    ] = None,
+    bands: Annotated[
+        str | None, Option(metavar="R,G,B", help="Three bands to use, or one, counted from 1, as in 4,3,2.")
+    ] = None,
+    page: Annotated[int | None, Option(min=1, help="The page of a stack to use, counted from 1.")] = None,
+) -> AbstractContextManager[Any]:
+    return overriding(window=_numbers("--window", window, float), bands=_numbers("--bands", bands, int), page=page)
 
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        from imkern.runtime.files import require_writable
 
-        inputs = [path for name in ("data", "model", "index", "picture") if (path := given.get(name))]
-        for path in filter(None, map(given.get, ("output", "report", "export_groups", "plot"))):
-            require_writable(path)
-            if path.exists() and any(path.samefile(p) for p in inputs + list(given.get("pictures", ())) if p.exists()):
-                raise InputError(f"cannot write {path}: it is also an input")
-        with _running(**{name: given.pop(name) for name in shared}):
-            command(**given)
+def _numbers(flag: str, text: str | None, kind: type) -> tuple[Any, ...] | None:
+    try:
+        return None if text is None else tuple(map(kind, text.split(",")))
+    except ValueError:
+        raise InputError(f"{flag} takes numbers with commas between them, not {text!r}") from None
 
-    run.__signature__ = own.replace(parameters=[*own.parameters.values(), *shared.values()])  # type: ignore[attr-defined]
-    run.__annotations__ = command.__annotations__ | _running.__annotations__
-    return run
+
+def _reading_tables(
+    images: Annotated[Path | None, Option(metavar="DIR", help="Where a table's pictures are.")] = None,
+    path_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of pictures.")] = None,
+    label_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of labels.")] = None,
+    merge_labels: Annotated[
+        bool, Option("--merge-labels", help="Take labels that differ only in case or spaces for one.")
+    ] = False,
+) -> AbstractContextManager[Any]:
+    from imkern.io.listings import laid_out
+
+    return laid_out(images=images, path_column=path_column, label_column=label_column, merge_labels=merge_labels)
+
+
+Command = Callable[..., None]
+
+
+def _with_options(*groups: Callable[..., AbstractContextManager[Any]]) -> Callable[[Command], Command]:
+    """Each group's parameters become options of the command, which runs in its context and under the guard."""
+    shared = {group: inspect.signature(group).parameters for group in groups}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            with ExitStack() as stack:
+                for group, names in shared.items():
+                    stack.enter_context(group(**{name: given.pop(name) for name in names}))
+                with guarding(given):
+                    command(**given)
+
+        own = inspect.signature(command)
+        added = [parameter for parameters in shared.values() for parameter in parameters.values()]
+        run.__signature__ = own.replace(parameters=[*own.parameters.values(), *added])  # type: ignore[attr-defined]
+        run.__annotations__ = command.__annotations__ | {parameter.name: parameter.annotation for parameter in added}
+        return run
+
+    return decorate
+
+
+computing = _with_options(_reading_pictures, _reading_tables, _running)
+computing_without_tables = _with_options(_reading_pictures, _running)
+computing_without_inputs = _with_options(_running)

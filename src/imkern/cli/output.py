@@ -1,9 +1,9 @@
 """Printing: results to standard output or a file, everything else to standard error."""
 
 import io
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,11 @@ def settle_preset(preset: str, kernels: Any = None, backbone: str | None = None)
     return chosen
 
 
+def tell_of_window(reading: Any) -> None:
+    if windows := reading.describe_windows():
+        say(f"In deep pictures, {windows}. The file keeps that, and --window changes it.")
+
+
 def finish(errors: Mapping[str, str]) -> None:
     """Name the pictures that failed, and end with status 1 if any did."""
     for name, cause in errors.items():
@@ -37,27 +42,29 @@ def finish(errors: Mapping[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]], excel: bool = False) -> None:
+    """In UTF-8, whatever the system's own encoding, unless they go to a terminal."""
     from imkern.io.tables import write_table
     from imkern.runtime.files import replacing
 
-    if path is None:
-        shown = ([plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-        write_table(sys.stdout, header, shown if sys.stdout.isatty() else rows)
+    stdout: Any = sys.stdout
+    if path is None and stdout.isatty():
+        write_table(stdout, header, ([plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows))
         return
-    with replacing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
-        write_table(text, header, rows)
-        text.detach()
+    with nullcontext(stdout.buffer) if path is None else replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="", line_buffering=path is None)
+        try:
+            text.write("\ufeff" * excel)
+            write_table(text, header, rows)
+        finally:
+            text.detach()
 
 
 def relative_to_table(picture: str, table: Path | None) -> str:
     """A table's paths are read from where the table lies."""
-    if table is None or os.path.isabs(picture):
-        return picture
-    whole = Path(picture).parent.resolve() / Path(picture).name
-    return Path(os.path.relpath(whole, table.parent.resolve())).as_posix()
+    from imkern.runtime.files import relative_path
+
+    return picture if table is None else relative_path(picture, table.parent)
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

@@ -18,7 +18,7 @@ MAX_MEGAPIXELS = 65.0  # admits the photos of a 64-megapixel camera, which are a
 QUEUE = 32  # twice the 16 clients of the load test; full of the largest bodies, it holds 2 GB
 
 
-@o.computing
+@o.computing_without_tables
 def serve(
     model: Annotated[Path, Argument(help="A file written by `imkern train` or `imkern index`.")],
     host: Annotated[str, Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
@@ -33,7 +33,7 @@ def serve(
     backbone: o.MovedBackbone = None,
 ) -> None:
     """Keep a model or an index loaded, and answer for pictures over HTTP."""
-    from imkern.io.decoding import MAX_PIXELS
+    from imkern.io.formats.protocol import MAX_PIXELS
     from imkern.web.access import Access, new_token
     from imkern.web.running import address_of, is_local, listen, run_server
     from imkern.web.serve import Limits, make_app

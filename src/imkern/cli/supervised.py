@@ -11,9 +11,11 @@ import imkern
 from imkern.cli import inspecting
 from imkern.cli import options as o
 from imkern.cli.estimators import load_as, load_model, new_inspector, new_model, with_wishes
-from imkern.cli.output import finish, plain, relative_to_table, say, write_rows
+from imkern.cli.guard import is_same_file, require_no_input
+from imkern.cli.output import finish, plain, relative_to_table, say, tell_of_window, write_rows
 from imkern.cli.standard_input import arriving_paths
 from imkern.runtime import require
+from imkern.runtime.files import real
 
 
 def _inputs(model: Any, places: Sequence[Path]) -> tuple[list[str], Any]:
@@ -67,8 +69,8 @@ def train(
     found = read_dataset(data, numeric=task == "regression", columns=columns or ())
     extra = {}
     if unlabelled:
-        labelled = {Path(path).resolve() for path in found.paths}
-        pool = {Path(path).resolve(): path for path in found.unlabelled + find_pictures(unlabelled)}
+        labelled = {real(path) for path in found.paths}
+        pool = {real(path): path for path in found.unlabelled + find_pictures(unlabelled)}
         extra["unlabelled"] = [path for place, path in pool.items() if place not in labelled]
     elif found.unlabelled:
         say(f"{len(found.unlabelled)} rows without a label are left out; --unlabelled would learn from them too.")
@@ -80,6 +82,7 @@ def train(
     count = sum(path not in model.skipped_ for path in found.paths)
     classes = f" of {len(model.classes_)} classes" if task == "classification" else ""
     say(f"Trained on {count} pictures{classes}, and wrote {output}. `imkern evaluate` tells how far to trust it.")
+    tell_of_window(model._trained.kernel.extraction.reading)
     _tell_of_costs(model)
     finish(model.skipped_)
 
@@ -99,6 +102,7 @@ def predict(
         Argument(help="Pictures, folders of them, a CSV table with a path column, or - for paths on standard input."),
     ],
     output: o.TableOutput = None,
+    excel: o.Excel = False,
     preset: o.OwnPreset = "auto",
     backbone: o.MovedBackbone = None,
     sort_into: Annotated[
@@ -117,7 +121,7 @@ def predict(
     loaded = load_model(model, preset, backbone)
     inspects = isinstance(loaded, imkern.ImageInspector)
     require(inspects or not maps, f"--maps is for an inspector, but {model} holds an {type(loaded).__name__}")
-    extras = {"on_map": inspecting.map_writer(maps, pictures)} if maps else {}
+    extras = {"on_map": inspecting.map_writer(loaded, maps, pictures)} if maps else {}
     folders = None
     if sort_into:
         require(not isinstance(loaded, imkern.ImageRegressor), f"--sort-into needs classes, but {model} gives numbers")
@@ -131,6 +135,7 @@ def predict(
 
     def rows() -> Iterator[tuple[Any, ...]]:
         for paths, columns in requests:
+            require_no_input([output], paths if output and pictures == [Path("-")] else ())
             for prediction in loaded.review(paths, **extras, **({"columns": columns} if columns else {})):
                 if prediction.error:
                     errors[prediction.path] = prediction.error
@@ -138,7 +143,7 @@ def predict(
                     folders.add(prediction.path, prediction.label, doubtful=prediction.needs_review)
                 yield astuple(prediction)
 
-    write_rows(output, [field.name for field in fields(Inspection if inspects else Prediction)], rows())
+    write_rows(output, [field.name for field in fields(Inspection if inspects else Prediction)], rows(), excel)
     if folders:
         say(f"Sorted {folders.n_placed} pictures into {sort_into}. Those that need a second look are in {DOUBTFUL}.")
     finish(errors)
@@ -180,6 +185,7 @@ def suggest(
     folder: o.Folder,
     n: Annotated[int, Option("-n", min=1, help="How many pictures.")] = 10,
     output: o.TableOutput = None,
+    excel: o.Excel = False,
     extend: Annotated[
         Path | None, Option(metavar="DATA", help="Put these labelled pictures in the table too, to train on it all.")
     ] = None,
@@ -188,18 +194,29 @@ def suggest(
 ) -> None:
     """Pick the pictures to label next, as a table to fill in."""
     from imkern.io import read_dataset
+    from imkern.io.extending import extend_table
+    from imkern.io.tables import exact_cells
 
     loaded = load_as(model, imkern.ImageClassifier, wanted="a classifier", preset=preset, backbone=backbone)
     paths, columns = _inputs(loaded, [folder])
-    known = read_dataset(extend, columns=list(columns or ())) if extend else None
+    is_update = is_same_file(extend, output)
+    known = read_dataset(extend, columns=list(columns or ())) if extend and not is_update else None
     errors: dict[str, str] = {}
     chosen = loaded.suggest(paths, n, columns=columns, on_unreadable=errors.__setitem__)
     guesses = loaded.predict([paths[i] for i in chosen], columns=columns and {k: v[chosen] for k, v in columns.items()})
-    extras = list((columns or {}).values())
-    rows = [[paths[i], "", "", guess, *(v[i] for v in extras)] for i, guess in zip(chosen, guesses.tolist())]
-    if known:
-        groups = [""] * len(known.paths) if known.groups is None else known.groups
-        rows += map(list, zip(known.paths, known.labels, groups, [""] * len(groups), *known.columns.values()))
-    header = ["path", "label", "group", "guess", *(columns or ())]
-    write_rows(output, header, ([relative_to_table(path, output), *rest] for path, *rest in rows))
+    extras = {name: exact_cells(values) for name, values in (columns or {}).items()}
+    suggested = {
+        paths[i]: {"guess": guess} | {name: cells[i] for name, cells in extras.items()}
+        for i, guess in zip(chosen, guesses.tolist())
+    }
+    if output and is_update:
+        extend_table(output, suggested)
+    else:
+        rows = [[path, "", "", *cells.values()] for path, cells in suggested.items()]
+        if known:
+            groups = [""] * len(known.paths) if known.groups is None else known.groups
+            own_extras = map(exact_cells, known.columns.values())
+            rows += map(list, zip(known.paths, known.labels, groups, [""] * len(groups), *own_extras))
+        header = ["path", "label", "group", "guess", *extras]
+        write_rows(output, header, ([relative_to_table(path, output), *rest] for path, *rest in rows), excel)
     finish(errors)

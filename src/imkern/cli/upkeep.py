@@ -17,7 +17,7 @@ SHOTS = 8  # of the 20 pictures per class, so that most are left to test on
 PART_SIZE = 224  # enough for these faults, and five times as quick as the default
 
 
-@o.computing
+@o.computing_without_inputs
 def demo(
     folder: Annotated[
         Path | None, Option("-o", "--output", help="The folder to write. By default imkern-demo.")
@@ -25,15 +25,18 @@ def demo(
     preset: o.Preset = "auto",
 ) -> None:
     """Make two small tasks, train, evaluate and explain."""
-    import os
-    import tempfile
+    from imkern.cli.demo_folder import demo_folder
 
+    with demo_folder(folder) as free_folder:
+        _run_demo(free_folder, preset)
+
+
+def _run_demo(folder: Path, preset: str) -> None:
     from imkern.cli.demo_pictures import write_demo, write_parts
     from imkern.io import read_dataset
     from imkern.report import plot_explanation, write_report
     from imkern.report.figures import save_figure
 
-    folder = folder or Path("imkern-demo" if os.access(".", os.W_OK) else tempfile.mkdtemp(prefix="imkern-demo-"))
     new = write_demo(folder)
     say(f"Made {folder / 'photos'}: five objects, moved, turned and partly hidden on clutter.")
     preset = settle_preset(preset)

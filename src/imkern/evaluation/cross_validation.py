@@ -84,7 +84,7 @@ def cross_validate(
         model = clone(model).set_params(preset=resolve(model.preset, model.kernels, model.backbone))
     setup = _own_setup(model) if is_own else _Setup(type(model).__name__, Extraction(extractors_for([])))
     settings = {"find_groups": setup.find_groups, "skip": setup.skip}
-    surveyed = survey(setup.extraction, pictures, np.asarray(y), values, groups, columns, **settings)
+    surveyed = survey(setup.extraction.fitted(pictures), pictures, np.asarray(y), values, groups, columns, **settings)
     if protocol.is_test is not None:
         protocol = protocol._replace(is_test=protocol.is_test[surveyed.indices])
 

@@ -23,6 +23,7 @@ from imkern.models.inspection.trained import DEFECT
 from imkern.pipeline.channels import FINGERPRINTS
 from imkern.pipeline.extraction import Extraction, skips
 from imkern.runtime import require
+from imkern.structures.channels import Channels, concatenate
 from imkern.structures.labels import as_labels, number_groups
 
 # These only choose the wording, and were set by hand.
@@ -104,8 +105,9 @@ def evaluate_inspector(
 def _warn_of_good_copies(model: ImageInspector, pictures: list[Any], good: np.ndarray) -> None:
     """Only those training pictures are known that the inspector keeps for its explanations."""
     check_is_fitted(model)
-    extraction = Extraction({FINGERPRINTS: Fingerprints()}, model._trained.looker.white_levels)
-    kept = extraction.describe([open_thumbnail(jpeg.tobytes()) for jpeg in model._trained.jpegs]).channels
+    thumbnails = (open_thumbnail(jpeg.tobytes()) for jpeg in model._trained.jpegs)
+    kept = Channels({FINGERPRINTS: concatenate(Fingerprints()._describe(pixels) for pixels in thumbnails)})
+    extraction = Extraction({FINGERPRINTS: Fingerprints()}, model._trained.looker.reading)
     indices, tested, _ = extraction.describe(pictures, indices=good, skip=True)
     if names := [name_of(pictures[i], i) for i in indices[copies_among(tested, kept)]]:
         warn_of_copies(names, len(pictures))

@@ -89,10 +89,10 @@ def survey(
     find_groups: bool,
     skip: bool,
 ) -> Survey:
-    """Nothing that is fitted here reaches a model. It only decides the splits."""
+    """It only decides the splits, so the window of ``extraction`` may be fitted to all pictures."""
     given_groups = number_groups(groups, len(pictures))
     require_filled(columns, list(columns), len(pictures))
-    batches = extraction.fitted(pictures).batches(pictures, hold=True)
+    batches = extraction.batches(pictures, hold=True)
     light = (batch._replace(channels=batch.channels and copies.fingerprints(batch.channels)) for batch in batches)
     indices, fingerprints, errors = gather(pictures, light, skip=skip)
     n_distinct = len(np.unique(values, axis=0))

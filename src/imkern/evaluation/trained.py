@@ -13,6 +13,7 @@ from imkern.evaluation.splits import Split
 from imkern.evaluation.survey import Survey, survey
 from imkern.evaluation.trial import predict
 from imkern.evaluation.verdict import in_words
+from imkern.io.pictures import fit_reading
 from imkern.models.supervised import SupervisedModel
 from imkern.pipeline.columns import Columns
 from imkern.pipeline.copies import picture_digests
@@ -30,7 +31,8 @@ def evaluate_trained(model: Any, pictures: list[Any], y: Any, groups: Any, colum
     values = np.eye(len(classes))[[codes[label] for label in labels.tolist()]] if classes else as_numbers(labels)
     is_own = isinstance(model, SupervisedModel)
     settings = {"find_groups": not is_own or model.find_groups, "skip": is_own and skips(model.unreadable)}
-    surveyed = survey(Extraction(extractors_for([])), pictures, labels, values, groups, columns, **settings)
+    reading = model._trained.kernel.extraction.reading if is_own else fit_reading(pictures)
+    surveyed = survey(Extraction(extractors_for([]), reading), pictures, labels, values, groups, columns, **settings)
 
     sample = surveyed.sample
     split = Split(np.zeros(0, int), np.arange(len(sample.pictures)))

@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from imkern.features.describing import describe
-from imkern.io.pictures import WORKING_SIZE, as_list, name_of, shrink, white_levels
+from imkern.io.pictures import WORKING_SIZE, Reading, as_list, fit_reading, name_of, shrink
 from imkern.runtime import InputError, require
 from imkern.runtime.fitting import all_or_nothing
 from imkern.structures.channels import join, unpack
@@ -17,13 +17,13 @@ from imkern.structures.channels import join, unpack
 class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns paths, arrays or PIL images into a structure with one item per picture.
 
-    Fitting is optional. All that it learns is the full scale of pictures with more than 8 bits.
+    Fitting is optional. All that it learns is the window of pictures with more than 8 bits.
     """
 
     _working_size = WORKING_SIZE  # the most pixels a side that it looks at
 
     def fit(self, pictures: Any, y: Any = None) -> Self:
-        """Learn the full scale of pictures with more than 8 bits.
+        """Learn the window of pictures with more than 8 bits.
 
         Parameters
         ----------
@@ -37,7 +37,7 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         self : Extractor
             Fitted.
         """
-        self._white = white_levels(as_list(pictures))
+        self._reading = fit_reading(as_list(pictures))
         return self
 
     def transform(self, pictures: Any) -> Any:
@@ -56,7 +56,7 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         pictures = as_list(pictures)
         require(pictures, "there are no pictures")
         packs = []
-        for index, result in enumerate(describe(pictures, {"only": self}, getattr(self, "_white", {}))):
+        for index, result in enumerate(describe(pictures, {"only": self}, getattr(self, "_reading", Reading()))):
             if isinstance(result, str):
                 raise InputError(f"{name_of(pictures[index], index)}: {result}")
             packs.append(result)

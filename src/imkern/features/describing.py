@@ -1,17 +1,19 @@
 """Running extractors over pictures: reading, threads, the cache, and naming the pictures that fail."""
 
+import json
 import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from imkern.io.decoding import Decoded
-from imkern.io.pictures import Source, WhiteLevels, fetch, name_of, to_pixels
+from imkern.io.formats.protocol import Decoded
+from imkern.io.pictures import PictureNote, Reading, Source, fetch, memory_to_read, name_of, to_pixels
 from imkern.runtime import InputError, warn
 from imkern.runtime.cache import Arrays, code_version, digest
 from imkern.runtime.settings import current
@@ -52,14 +54,16 @@ def remembering_features() -> Iterator[None]:
         _memory.reset(token)
 
 
-def describe(pictures: Sequence[Any], extractors: Mapping[str, Any], white: WhiteLevels) -> Iterator[Arrays | str]:
+def describe(pictures: Sequence[Any], extractors: Mapping[str, Any], reading: Reading) -> Iterator[Arrays | str]:
     """For each picture in turn, its packed channels, or the reason why it cannot be read."""
     for extractor in extractors.values():
         extractor._check_settings()
     extractors = {name: extractor._pinned() for name, extractor in extractors.items()}
-    shared = code_version("structures", "io", "backbones", "features"), repr(sorted(white.items()))
+    reading = reading.as_configured()
+    size = max(extractor._working_size for extractor in extractors.values())
+    shared = code_version("structures", "io", "backbones", "features"), json.dumps(asdict(reading), sort_keys=True)
     recipes = {name: digest(*shared, name, extractor._identity()) for name, extractor in extractors.items()}
-    compute = partial(_describe_one, extractors, white)
+    compute = partial(_describe_one, extractors, reading, size)
     memory = _memory.get()
     contents: deque[str] = deque()  # of the tasks under way; empty where there is nothing new to remember
 
@@ -76,17 +80,22 @@ def describe(pictures: Sequence[Any], extractors: Mapping[str, Any], white: Whit
             memory.contents[picture] = content
         if memory and (arrays := memory.recall(content, recipes)):
             return Known(arrays), ""
-        return Task(compute, (source,), digest(*recipes.values(), content)), content
+        return Task(
+            compute, (source,), digest(*recipes.values(), content), memory_to_read(source, reading, size)
+        ), content
 
     def tasks() -> Iterator[Task | Known]:
         for task, content in map(task_and_content, pictures):
             contents.append(content)
             yield task
 
+    told: set[str] = set()
     for index, result in enumerate(run(tasks(), len(pictures), "Describing")):
         content = contents.popleft()
-        if note := str(result.pop("note", "")):
-            warn(f"{name_of(pictures[index], index)}: {note}")
+        for note in str(result.pop("note", "")).splitlines():
+            if (gist := PictureNote.gist(note)) not in told:
+                told.add(gist)
+                warn(f"{name_of(pictures[index], index)}, and any like it: {note}", PictureNote)
         if "error" in result:
             yield str(result["error"])
             continue
@@ -109,10 +118,10 @@ def _failure(reason: str) -> Arrays:
     return {"error": np.array(reason)}
 
 
-def _describe_one(extractors: Mapping[str, Any], white: WhiteLevels, source: Source) -> Arrays:
+def _describe_one(extractors: Mapping[str, Any], reading: Reading, size: int, source: Source) -> Arrays:
     try:
-        pixels, note = to_pixels(source, white, max(one._working_size for one in extractors.values()))
+        pixels, notes = to_pixels(source, reading, size)
     except InputError as error:
         return _failure(str(error))
     channels = Channels({name: extractor._describe(pixels) for name, extractor in extractors.items()})
-    return pack(channels) | {"note": np.array(note)}
+    return pack(channels) | {"note": np.array("\n".join(notes))}

@@ -1,18 +1,19 @@
 """Which pictures there are, and their labels: from a folder of class folders or from a table."""
 
 import os
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from imkern.io import tables
 from imkern.io.folders import composed, count_skipped, is_picture, search, split_parts, subfolders, visible
-from imkern.runtime import InputError, require, warn
+from imkern.io.label_checks import checked_classes
+from imkern.io.listings import Listing, current_layout, laid_out
+from imkern.io.numbers import is_number, numbers
+from imkern.runtime import InputError, require
 from imkern.runtime.files import PathLike
+from imkern.runtime.settings import require_memory
 
 _LAYOUT = "Expected one sub-folder of pictures per class, such as {0}/cats/1.jpg and {0}/dogs/1.jpg, or a CSV table"
 
@@ -46,10 +47,19 @@ class Dataset:
     unlabelled: list[str] = field(default_factory=list)
 
 
-def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str] = ()) -> Dataset:
+def read_dataset(
+    path: PathLike,
+    *,
+    numeric: bool = False,
+    columns: Sequence[str] = (),
+    images: PathLike | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    merge_labels: bool = False,
+) -> Dataset:
     """Read a folder of class folders, or a CSV table with ``path``, ``label`` and optionally ``group``.
 
-    The pictures are listed, not opened.
+    Other usual names of those columns are known too, and so are one-hot labels. The pictures are listed, not opened.
 
     Parameters
     ----------
@@ -59,6 +69,12 @@ def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str
         Whether the labels are numbers. It needs a table.
     columns : sequence of str, default=()
         Further columns of the table to keep.
+    images : str or path-like, default=None
+        The folder under which the table's pictures lie. They are also found by their names, with or without extension.
+    path_column, label_column : str, default=None
+        The table's columns of pictures and of labels, if their names are unusual or ambiguous.
+    merge_labels : bool, default=False
+        Whether labels that differ only in case, spaces or Unicode form are one class.
 
     Returns
     -------
@@ -70,7 +86,9 @@ def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str
     find_pictures : List pictures without labels.
     """
     source = Path(path)
-    found = read_labelled(source, numeric=numeric, columns=dict.fromkeys(columns))
+    names = {"path_column": path_column, "label_column": label_column}
+    with laid_out(images=images and Path(images), merge_labels=merge_labels, **names):
+        found = read_labelled(source, numeric=numeric, columns=dict.fromkeys(columns))
     remedy = f". {_LAYOUT.format(source)}" if source.is_dir() else "; the label column needs at least two"
     require(len(set(found.labels)) > 1, f"{source}: only one class, {found.labels.item(0)!r}{remedy}")
     return found
@@ -78,12 +96,15 @@ def read_dataset(path: PathLike, *, numeric: bool = False, columns: Sequence[str
 
 def read_labelled(source: Path, *, numeric: bool = False, columns: Mapping[str, bool | None] | None = None) -> Dataset:
     """As ``read_dataset``, but one class is enough. ``columns`` say whether each holds numbers, where that is known."""
-    require(source.exists(), f"{source}: no such folder or file")
+    require(
+        os.path.exists(source),
+        f"{source}: {'its link leads nowhere' if source.is_symlink() else 'no such folder or file'}",
+    )
     if source.is_dir():
         require(not numeric and not columns, f"{source} is a folder, but numeric labels and columns need a CSV table")
         return _from_folder(source)
     require(not is_picture(source), f"{source} is one picture. {_LAYOUT.format('photos')}")
-    return _from_table(tables.read_table(source, ("path", "label")), numeric, columns or {})
+    return _from_table(Listing(source), numeric, columns or {})
 
 
 def find_pictures(*places: PathLike) -> list[str]:
@@ -112,14 +133,15 @@ def find_pictures(*places: PathLike) -> list[str]:
             count_skipped(place, others, [])
             found += pictures
         else:
-            found += _paths(tables.read_table(place, ("path",))) if is_table(place) else [str(place)]
+            found += Listing(place).paths() if is_table(place) else [str(place)]
     return found
 
 
 def read_labels(file: Path) -> dict[str, str]:
     """The label of each picture that has one in a table, however few classes there are."""
-    table = tables.read_table(file, ("path", "label"))
-    return {path: label for path, label in zip(_paths(table), table.columns["label"]) if label}
+    listing = Listing(file)
+    given = {path: label for path, label in zip(listing.paths(), listing.labels()[0]) if label}
+    return dict(zip(given, checked_classes(file, list(given.values()), merge=listing.layout.merge_labels)))
 
 
 def is_table(path: Path) -> bool:
@@ -128,8 +150,8 @@ def is_table(path: Path) -> bool:
 
 def read_columns(file: Path, numeric: Mapping[str, bool]) -> tuple[list[str], dict[str, np.ndarray]]:
     """The pictures that a table lists, and the named columns: as numbers or as text."""
-    table = tables.read_table(file, ("path",))
-    return _paths(table), {name: _column(table, name, as_numbers) for name, as_numbers in numeric.items()}
+    listing = Listing(file)
+    return listing.paths(), {name: _column(listing, name, as_numbers) for name, as_numbers in numeric.items()}
 
 
 def _from_folder(folder: Path) -> Dataset:
@@ -148,48 +170,49 @@ def _from_folder(folder: Path) -> Dataset:
             empty.append(entry)
     require(paths, f"{folder}: no pictures in class folders. {_LAYOUT.format(folder)}")
     count_skipped(folder, skipped, empty)
-    return Dataset(paths=paths, labels=np.array(labels))
+    return Dataset(paths=paths, labels=np.array(checked_classes(folder, labels, merge=current_layout().merge_labels)))
 
 
-def _paths(table: tables.Table) -> list[str]:
-    require(table.rows, f"{table.file}: no pictures are listed below the header")
-    paths = []
-    for index, cell in enumerate(table.columns["path"]):
-        require(cell and "\0" not in cell, f"{table.place(index)}: there is no path")
-        forward = cell.replace("\\", "/")
-        spellings = [table.file.parent / s for s in (cell, composed(forward), unicodedata.normalize("NFD", forward))]
-        paths.append(str(next(filter(os.path.exists, spellings), table.file.parent / forward)))
-    return paths
-
-
-def _column(table: tables.Table, name: str, numeric: bool | None = None) -> np.ndarray:
+def _column(listing: Listing, name: str, numeric: bool | None = None) -> np.ndarray:
     """By default numbers if half of the filled cells are, so that a stray word is named; else categories."""
-    key = tables.column_name(name)
-    require(key in table.columns, f"{table.file}: no column {name!r}; it has {', '.join(table.columns)}")
-    require(key not in ("path", "label"), f"{name!r} cannot be an extra column")
-    cells = table.columns[key]
+    key = listing.column(name)
+    require(key not in (listing.path_column, "label"), f"{name!r} cannot be an extra column")
+    cells = listing.table.columns[key]
     if numeric is None:
         is_code = any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells)
         filled = list(filter(None, cells))
-        numeric = not is_code and 2 * sum(map(tables.is_number, filled)) >= len(filled)
-    return tables.numbers(table, key) if numeric else np.array(cells)
+        numeric = not is_code and 2 * sum(map(is_number, filled)) >= len(filled)
+    return numbers(listing.table, key) if numeric else _texts(listing, cells)
 
 
-def _from_table(table: tables.Table, numeric: bool, columns: Mapping[str, bool | None]) -> Dataset:
-    paths = np.array(_paths(table))
-    names = np.array([composed(cell) for cell in table.columns["label"]])
-    labelled = names != ""
-    require(labelled.any(), f"{table.file}: the label column is empty")
-    labels = (tables.numbers(table, "label") if numeric else names)[labelled]
-    distinct = sorted(set(names[labelled].tolist()))
-    for one, other in pairwise(sorted(distinct, key=str.casefold)):
-        if one.casefold() == other.casefold() and not numeric:
-            warn(f"{table.place(names.tolist().index(other))}: the labels {one!r} and {other!r} count as two classes")
-    groups = np.array(table.columns.get("group", [""] * len(paths)))[labelled]
+def _texts(listing: Listing, cells: list[str]) -> np.ndarray:
+    # NumPy gives every text the room of the longest.
+    require_memory(
+        4 * len(cells) * max(map(len, cells), default=0), f"reading {listing.table.file}", "Shorten its cells"
+    )
+    return np.array(cells)
+
+
+def _from_table(listing: Listing, numeric: bool, columns: Mapping[str, bool | None]) -> Dataset:
+    table, paths = listing.table, listing.paths()
+    names, label_column = listing.labels()
+    require(any(names), f"{table.file}: the label column is empty")
+    require(
+        label_column not in {listing.column(name) for name in columns}, f"{label_column!r} cannot be an extra column"
+    )
+    labelled = np.array(list(map(bool, names)))
+    if numeric:
+        require(label_column, f"{table.file}: name the column of numbers with --label-column")
+        labels = numbers(table, label_column or "")[labelled]
+    else:
+        labels = _texts(
+            listing, checked_classes(table.file, list(filter(None, names)), merge=listing.layout.merge_labels)
+        )
+    groups = _texts(listing, table.columns.get("group", [""] * len(paths)))[labelled]
     return Dataset(
-        paths=paths[labelled].tolist(),
+        paths=[path for path, name in zip(paths, names) if name],
         labels=labels,
         groups=groups if (groups != "").any() else None,
-        columns={name: _column(table, name, as_numbers)[labelled] for name, as_numbers in columns.items()},
-        unlabelled=paths[~labelled].tolist(),
+        columns={name: _column(listing, name, as_numbers)[labelled] for name, as_numbers in columns.items()},
+        unlabelled=[path for path, name in zip(paths, names) if not name],
     )

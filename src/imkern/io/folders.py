@@ -1,17 +1,26 @@
 """What a folder holds: its pictures, its class folders, or parts for training and testing."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from imkern.runtime import warn
+from imkern.io.formats import PREFIX_LENGTH, dicom
+from imkern.runtime import InputError, warn
 
-EXTENSIONS = frozenset(
-    "." + name
-    for name in "jpg jpeg jpe jfif png tif tiff webp avif heic heif bmp gif ppm pgm pbm pnm jp2".split()  # noqa: SIM905
+_SUFFIXES = "jpg jpeg jpe jfif png tif tiff btf svs webp avif heic heif bmp gif ppm pgm pbm pnm jp2 j2k dcm dicom npy"
+EXTENSIONS = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+MAX_DEPTH = 100  # of folders in folders; set by hand
+
+# What file servers and operating systems leave: thumbnails, bins, snapshots and indexes. Hidden names need no entry.
+_LITTER = re.compile(
+    r"@(eadir|tmp|recycle|recently-snapshot|transcode|sharebin|__thumb)|[#~](recycle|snapshot)|\$recycle\.bin"
+    r"|(?-i:RECYCLER)|system volume information|found\.\d{3}|lost\+found|network trash folder|temporary items"
+    r"|__macosx|__pycache__|(eh)?thumbs\.db|desktop\.ini|dicomdir|.*@syno(resource|eastream)",
+    re.IGNORECASE,
 )
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 _TRAINING_NAMES = ("train", "training")
 _TEST_NAMES = ("test", "testing", "eval", "val", "valid", "validation", "dev")  # the most fit for a test first
 
@@ -22,6 +31,10 @@ class Split(NamedTuple):
 
 
 def is_picture(path: Path) -> bool:
+    """Scanners name their DICOM files without an extension, or by numbers with dots."""
+    if not path.suffix[1:].strip("0123456789") and path.is_file():
+        with suppress(OSError), open(path, "rb") as file:
+            return dicom.accepts(file.read(PREFIX_LENGTH))
     return path.suffix.lower() in EXTENSIONS
 
 
@@ -31,7 +44,7 @@ def composed(name: str) -> str:
 
 
 def visible(folder: Path) -> list[Path]:
-    entries = (entry for entry in folder.iterdir() if entry.name[0] != "." and entry.name.lower() not in _LITTER)
+    entries = (entry for entry in folder.iterdir() if entry.name[0] != "." and not _LITTER.fullmatch(entry.name))
     return sorted(entries, key=lambda entry: (composed(entry.name), entry.name))
 
 
@@ -43,18 +56,39 @@ def subfolders(folder: Path) -> list[Path]:
 
 def search(folder: Path, *ignored: Path) -> tuple[list[str], list[Path]]:
     """The pictures at every depth, and the other files."""
-    files = list(_walk(folder, {path.resolve() for path in ignored}))
-    return [str(file) for file in files if is_picture(file)], [file for file in files if not is_picture(file)]
+    pictures, others = [], []
+    for file in _walk(folder, {path.resolve() for path in ignored}, 0):
+        if is_picture(file):
+            pictures.append(str(file))
+        else:
+            others.append(file)
+    return pictures, others
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, seen: set[Path], depth: int) -> Iterator[Path]:
+    if depth > MAX_DEPTH:
+        raise InputError(f"{folder.parents[MAX_DEPTH]}: its folders are nested past the limit of {MAX_DEPTH} deep")
     here = folder.resolve()
     seen.add(here)
     for entry in visible(folder):
         if not entry.is_dir():
             yield entry
         elif entry.resolve() not in seen and entry.resolve() not in here.parents:
-            yield from _walk(entry, seen)
+            yield from _walk(entry, seen, depth + 1)
+
+
+def passed_over(folder: Path, used: list[str]) -> list[str]:
+    """All under the folder that is not used: files, and hidden, foreign or empty folders as a whole."""
+    used_files, found = set(map(Path, used)), []
+    with_pictures = {parent for file in used_files for parent in file.parents}
+    waiting = [folder]
+    while waiting:
+        for entry in sorted(waiting.pop().iterdir()):
+            if entry in with_pictures:
+                waiting.append(entry)
+            elif entry not in used_files:
+                found.append(str(entry))
+    return sorted(found)
 
 
 def count_skipped(folder: Path, files: list[Path], empty: list[Path]) -> None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from imkern.io.datasets import find_pictures, is_table, read_dataset
-from imkern.io.tables import read_table
+from imkern.io.folders import subfolders
+from imkern.io.listings import Listing
 from imkern.runtime import require, warn
 
 
@@ -23,7 +24,7 @@ def is_mvtec(folder: Path, good: str = "good") -> bool:
     """Whether it has ``test``, and a ``train`` that holds only good pictures."""
     if not ((folder / "train").is_dir() and (folder / "test").is_dir()):
         return False
-    classes = [entry.name for entry in (folder / "train").iterdir() if entry.is_dir() and entry.name[0] != "."]
+    classes = [entry.name for entry in subfolders(folder / "train")]
     return [name.casefold() for name in classes] == [good.casefold()]
 
 
@@ -46,11 +47,9 @@ def read_good(data: Path, good: str = "good") -> tuple[list[str], list[str], np.
     require(data.exists(), f"{data}: no such folder or file")
     if is_mvtec(data, good):
         return find_pictures(data / "train"), [], None
-    folders = (
-        [entry.name for entry in data.iterdir() if entry.is_dir() and entry.name[0] != "."] if data.is_dir() else []
-    )
+    folders = [entry.name for entry in subfolders(data)] if data.is_dir() else []
     has_classes = len(folders) > 1 and good.casefold() in map(str.casefold, folders)
-    if not (has_classes or (is_table(data) and len(set(read_table(data, ("path",)).columns.get("label", ()))) > 1)):
+    if not (has_classes or (is_table(data) and _has_several_labels(Listing(data)))):
         if len(folders) > 1:
             warn(f"all sub-folders of {data} are taken as good; if only one is, name it with --good")
         return find_pictures(data), [], None
@@ -58,6 +57,11 @@ def read_good(data: Path, good: str = "good") -> tuple[list[str], list[str], np.
     is_good = np.array(found.labels) == found.good
     paths = np.array(found.paths)
     return paths[is_good].tolist(), paths[~is_good].tolist(), None if found.groups is None else found.groups[is_good]
+
+
+def _has_several_labels(listing: Listing) -> bool:
+    column = listing.label_column()
+    return column is not None and len(set(listing.table.columns[column])) > 1
 
 
 def _mask_of(picture: Path, folder: Path) -> Path | None:

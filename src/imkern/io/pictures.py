@@ -2,29 +2,28 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image, ImageCms
 
-from imkern.io import decoding
-from imkern.runtime import InputError, require, warn
+from imkern.io import formats
+from imkern.io.bands import Bands, window_key
+from imkern.io.formats.common import from_pillow
+from imkern.io.formats.protocol import Choice, Decoded, Opened, TooManyPixels, as_picture
+from imkern.io.windows import Extent, Window, fit_window
+from imkern.runtime import ImkernWarning, InputError, require, warn
+from imkern.runtime.settings import current, require_memory
 
 WORKING_SIZE = 512  # only an inspector looks at more pixels than this along a side
+MOST_FITTED = 1000  # pictures, evenly spread, to which a window is fitted
+FAINT = 32  # grey levels; a picture of less contrast is taken for blank. Set by hand
 
-# The sample value that stands for white, for "integer" and for "float" pictures of more than 8 bits.
-WhiteLevels = dict[str, float]
-Source = bytes | np.ndarray | decoding.Decoded
-
-# The usual values of white: 8, 12, 16 and 32 bits.
-_FULL_SCALES = (255, 4095, 65535, 2**32 - 1)
-# Filters push floats a little out of range. How far they may go was set by hand.
-_UNIT_OVERSHOOT = 1.5  # floats up to this are taken to run from 0 to 1
-_OVERSHOOT = 1.1  # the same for the other full scales, as a factor
-_UNDERSHOOT = 0.25  # negative values down to this share of white are clipped, and lower ones refused
+Source = bytes | np.ndarray | Decoded
 
 # By EXIF orientation.
 _UPRIGHT = {
@@ -38,18 +37,51 @@ _UPRIGHT = {
 }
 
 
+class PictureNote(ImkernWarning):
+    """How a picture was read. The same often holds for all pictures of a set."""
+
+    @staticmethod
+    def gist(message: str) -> str:
+        """What like notes on other pictures have in common."""
+        return re.sub(r"[-+\d.e]*\d", "", message.rpartition(": ")[2])
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How files become pixels. It is fitted to the training pictures, and a model keeps it."""
+
+    # The values of black and white: for "integer" and "float" pictures of more than 8 bits, or for "all".
+    windows: dict[str, Window] = field(default_factory=dict)
+    bands: Sequence[int] | None = None  # from 1
+    page: int | None = None  # from 1
+
+    def as_configured(self) -> Self:
+        """With the window, bands and page of ``imkern.config``, where it sets any."""
+        settings = current()
+        windows = {"all": settings.window} if settings.window else self.windows
+        return type(self)(windows, settings.bands or self.bands, settings.page or self.page)
+
+    def choice(self, size: int = WORKING_SIZE) -> Choice:
+        return Choice(size, self.page, has_bands=bool(self.bands))
+
+    def describe_windows(self) -> str:
+        spans = [f"from {black:g} to {white:g}" for black, white in self.windows.values()]
+        return f"values {' and '.join(spans)} become black to white" if spans else ""
+
+
 def read_picture(picture: Any) -> np.ndarray:
     """Read a picture as imkern sees it: upright, opaque, 8-bit sRGB.
 
     Parameters
     ----------
     picture : path, bytes, ndarray or PIL image
-        Bytes are a file's content. An array has shape (height, width) or (height, width, 1 to 4).
+        Bytes are a file's content. An array has shape (height, width) or (height, width, bands).
 
     Returns
     -------
     ndarray of shape (height, width, 3)
-        The pixels as uint8, shrunk to at most 512 a side. What was transparent is white.
+        The pixels as uint8, shrunk to at most 512 a side. What was transparent is white. A picture of more than
+        8 bits gets a window of its own, where a model would use that of its training pictures.
 
     Raises
     ------
@@ -60,17 +92,17 @@ def read_picture(picture: Any) -> np.ndarray:
     --------
     find_pictures : List the pictures in a folder.
     """
-    return read_pixels(picture, WORKING_SIZE)
+    return read_pixels(picture, WORKING_SIZE, Reading().as_configured())
 
 
-def read_pixels(picture: Any, size: int) -> np.ndarray:
+def read_pixels(picture: Any, size: int, reading: Reading | None = None) -> np.ndarray:
     """The same, at most ``size`` a side."""
     try:
-        pixels, note = to_pixels(fetch(picture), {}, size)
+        pixels, notes = to_pixels(fetch(picture), reading or Reading(), size)
     except InputError as error:
         raise InputError(f"{name_of(picture, 0)}: {error}") from None
-    if note:
-        warn(f"{name_of(picture, 0)}: {note}")
+    for note in notes:
+        warn(f"{name_of(picture, 0)}: {note}", PictureNote)
     return pixels
 
 
@@ -92,9 +124,13 @@ def _naming_the_cause() -> Iterator[None]:
         yield
     except InputError:
         raise
+    except MemoryError:
+        raise InputError("there is not enough memory to decode it") from None
+    except NotImplementedError as error:
+        raise InputError(f"this kind of file is not supported ({error})") from None
     except Exception as error:  # decoders raise nearly anything on a damaged file
         reason = getattr(error, "strerror", None)
-        raise InputError(reason or f"it is damaged or cut short ({error or type(error).__name__})") from None
+        raise InputError(reason or f"it is damaged or cut short ({str(error) or type(error).__name__})") from None
 
 
 def fetch(picture: Any) -> Source:
@@ -102,53 +138,117 @@ def fetch(picture: Any) -> Source:
     with _naming_the_cause():
         if isinstance(picture, str | os.PathLike):
             require(os.path.isfile(picture) or not os.path.exists(picture), "it is not a file")
-            with open(picture, "rb") as file:
-                decoding.open_header(file)  # refuse before reading what may be gigabytes
-            return Path(picture).read_bytes()
+            with open(picture, "rb", buffering=0) as file:
+                # Refuse before reading what may be gigabytes.
+                formats.require_known(file.read(formats.PREFIX_LENGTH))
+                require_memory(os.path.getsize(picture), "the file", "Split it")
+                file.seek(0)
+                return file.readall()
         if isinstance(picture, bytes):
             return picture
         if isinstance(picture, Image.Image):
-            return decoding.from_pillow(picture)
+            return from_pillow(picture)
         array = np.asarray(picture)
         require(array.dtype.kind in "biuf", f"expected a path, an array or a PIL image, not {type(picture).__name__}")
         return array
 
 
+def header_of(source: Source, choice: Choice) -> Opened:
+    """Nothing is decoded, and what is past a limit is refused."""
+    with _naming_the_cause():
+        opened = formats.open_picture(source, choice) if isinstance(source, bytes) else _header_in_memory(source)
+        opened.require_within_limits()
+        return opened
+
+
+def _header_in_memory(source: np.ndarray | Decoded) -> Opened:
+    if isinstance(source, np.ndarray):
+        has_bands_last = source.ndim == 3 and (source.shape[2] <= 4 or source.shape[0] > 4)
+        wanted = "(height, width) or (height, width, bands)"
+        require(source.ndim == 2 or has_bands_last, f"an array must have shape {wanted}, not {source.shape}")
+    decoded = as_picture(source) if isinstance(source, np.ndarray) else source
+    if isinstance(samples := decoded.samples, np.ndarray):
+        height, width, n_bands = samples.shape
+        return Opened(width, height, n_bands, samples.dtype, lambda: decoded)
+    return Opened(*samples.size, len(samples.getbands()), np.dtype(np.uint8), lambda: decoded)
+
+
 def check_header(data: bytes, max_pixels: int) -> None:
     """Refuse a file's content if its header is not that of a picture of at most ``max_pixels``."""
     with _naming_the_cause():
-        decoding.check_header(data, max_pixels)
+        opened = formats.open_picture(data, Choice(WORKING_SIZE))
+        opened.require_within_limits(max_pixels)
+    if opened.width * opened.height * opened.n_bands > 4 * max_pixels:
+        raise TooManyPixels(f"its {opened.n_bands} bands are more than {max_pixels / 1e6:g} megapixels of colour")
 
 
-def _decoded(source: Source, size: int = WORKING_SIZE) -> decoding.Decoded:
-    if isinstance(source, bytes):
-        return decoding.decode(source, size)
-    return decoding.Decoded(source) if isinstance(source, np.ndarray) else source
+def memory_to_read(source: Source, reading: Reading, size: int) -> float:
+    """About how many bytes ``to_pixels`` holds at most."""
+    with suppress(InputError):  # it is raised again there
+        return header_of(source, reading.choice(size)).memory() + (len(source) if isinstance(source, bytes) else 0)
+    return 0
 
 
-def to_pixels(source: Source, white: WhiteLevels, size: int = WORKING_SIZE) -> tuple[np.ndarray, str]:
-    """The pixels, at most ``size`` a side, and what the user should be told about them, if anything."""
+def _decode(opened: Opened) -> Decoded:
+    require_memory(opened.memory(), f"decoding its {opened.width} × {opened.height} pixels", "Shrink it")
+    return opened.decode()
+
+
+def to_pixels(source: Source, reading: Reading, size: int = WORKING_SIZE) -> tuple[np.ndarray, list[str]]:
+    """The pixels, at most ``size`` a side, and what the user should be told about them."""
     with _naming_the_cause():
-        samples, orientation, profile, pages = _decoded(source, size)
-        notes = [f"only the first of its {pages} pages is used"] if pages > 1 else []
-        picture = Image.fromarray(_to_bytes(samples, white)) if isinstance(samples, np.ndarray) else samples
-        require(picture.width and picture.height, "it has no pixels")
+        opened = header_of(source, reading.choice(size))
+        notes = []
+        if opened.n_pages > 1 and not reading.page:
+            notes.append(f"only the first of its {opened.n_pages} pages is used; --page chooses")
+        decoded = _decode(opened)
+        picture, profile = _eight_bits(decoded, reading, notes), decoded.profile
+        orientation, note = decoded.orientation, decoded.note
+        del opened, decoded  # they hold the samples
+
         mode = "CMYK" if picture.mode == "CMYK" else "L" if picture.mode in ("1", "L", "LA") else "RGB"
-        picture = picture.convert(mode + "A" if picture.has_transparency_data else mode)
+        whole_mode = mode + "A" if picture.has_transparency_data else mode
+        if picture.mode != whole_mode:
+            picture = picture.convert(whole_mode)
+        if whole_mode.endswith("A") and not picture.getchannel("A").getbbox():  # an alpha band that was never filled
+            picture = picture.convert(mode)
         if orientation in _UPRIGHT:
             picture = picture.transpose(_UPRIGHT[orientation])
         picture = shrink(picture, size)
-        colours = picture.convert(mode)
-        if profile:
-            try:
-                target = ImageCms.createProfile("sRGB")
-                colours = ImageCms.profileToProfile(colours, io.BytesIO(profile), target, outputMode="RGB") or colours
-            except ImageCms.PyCMSError:
-                notes.append("its colour profile is unusable, so it is read as sRGB")
-        colours = colours.convert("RGB")
-        if picture.mode.endswith("A"):
-            colours = Image.composite(colours, Image.new("RGB", picture.size, "white"), picture.getchannel("A"))
-        return np.array(colours), "; ".join(notes)
+        colours = _in_srgb(picture.convert(mode), None if reading.bands else profile, notes)
+        pixels = _opaque(colours, picture.getchannel("A")) if picture.mode.endswith("A") else np.array(colours)
+        return pixels, [*notes, note] if note else notes
+
+
+def _eight_bits(decoded: Decoded, reading: Reading, notes: list[str]) -> Image.Image:
+    if isinstance(picture := decoded.samples, Image.Image):
+        if not (reading.bands or "all" in reading.windows):
+            return picture
+        mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+        decoded = as_picture(np.asarray(picture.convert(mode + "A" if picture.has_transparency_data else mode)))
+    bands = Bands(decoded, reading.bands)
+    window = reading.windows.get("all") or reading.windows.get(window_key(bands.samples.dtype) or "")
+    picture = bands.picture(window)
+    notes += bands.notes
+    return picture
+
+
+def _in_srgb(colours: Image.Image, profile: bytes | None, notes: list[str]) -> Image.Image:
+    if profile:
+        try:
+            target = ImageCms.createProfile("sRGB")
+            colours = ImageCms.profileToProfile(colours, io.BytesIO(profile), target, outputMode="RGB") or colours
+        except ImageCms.PyCMSError:
+            notes.append("its colour profile is unusable, so it is read as sRGB")
+    return colours.convert("RGB")
+
+
+def _opaque(colours: Image.Image, alpha: Image.Image) -> np.ndarray:
+    """On white; or on black, if the shape would not show on white."""
+    on_white = np.array(Image.composite(colours, Image.new("RGB", colours.size, "white"), alpha))
+    if on_white.min() > 255 - FAINT and np.ptp(np.asarray(alpha)) >= FAINT:
+        return np.array(Image.composite(colours, Image.new("RGB", colours.size, "black"), alpha))
+    return on_white
 
 
 def shrink(picture: Image.Image, size: int) -> Image.Image:
@@ -160,67 +260,21 @@ def shrink(picture: Image.Image, size: int) -> Image.Image:
     return picture.resize(shape, Image.Resampling.BICUBIC, reducing_gap=4.0)
 
 
-def _channels(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The colour channels, and the alpha channel or none."""
-    valid = samples.ndim == 2 or (samples.ndim == 3 and 1 <= samples.shape[2] <= 4)
-    require(valid, f"an array must have shape (height, width) or (height, width, 1 to 4), not {samples.shape}")
-    require(samples.size, "it has no pixels")
-    require(np.isfinite(samples).all(), "it holds NaN or infinity")
-    samples = np.atleast_3d(samples)
-    n_colours = 1 if samples.shape[2] < 3 else 3
-    return samples[..., :n_colours], samples[..., n_colours:]
-
-
-def _sample_type(samples: np.ndarray) -> str:
-    return "float" if samples.dtype.kind == "f" else "integer"
-
-
-def _own_white(samples: np.ndarray) -> float:
-    """The least usual full scale that holds the samples. Never their own maximum, which would equalise brightness."""
-    top = float(samples.max())
-    is_float = samples.dtype.kind == "f"
-    if is_float and top <= _UNIT_OVERSHOOT:
-        return 1.0
-    levels = _FULL_SCALES[1:] if samples.dtype.itemsize == 2 else _FULL_SCALES
-    slack = _OVERSHOOT if is_float else 1
-    return next((level for level in levels if top <= level * slack), top)
-
-
-def _rescaled(samples: np.ndarray, white: float) -> np.ndarray:
-    """As uint8, with ``white`` at 255."""
-    scaled = samples.astype(np.float32) * (255 / white)
-    return np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)
-
-
-def _to_bytes(samples: np.ndarray, white: WhiteLevels) -> np.ndarray:
-    colours, alpha = _channels(samples)
-    if samples.dtype == bool:
-        layers = [colours * np.uint8(255), alpha * np.uint8(255)]
-    elif samples.dtype == np.uint8:
-        layers = [colours, alpha]
-    else:
-        level = white.get(_sample_type(samples), 0)
-        if level <= 0 or level < colours.max():  # the data set has no full scale, or this picture exceeds it
-            level = max(level, _own_white(colours))
-        require(colours.min() >= -level * _UNDERSHOOT, "it has negative values; scale them to lie between 0 and 1")
-        opaque = _own_white(alpha) if alpha.size else 1
-        layers = [_rescaled(colours, level), _rescaled(alpha, opaque)]
-    pixels = np.concatenate(layers, axis=2)
-    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
-
-
-def white_levels(pictures: Iterable[Any]) -> WhiteLevels:
-    """One full scale for all the deep pictures of a data set, so that a dark one stays darker than a bright one."""
-    levels: WhiteLevels = {}
-    for picture in pictures:
+def fit_reading(pictures: Sequence[Any]) -> Reading:
+    """One window for all the deep pictures of a data set, unless the user has set one."""
+    reading = Reading().as_configured()
+    if reading.windows:
+        return reading
+    extents: dict[str, list[Extent]] = {}
+    for picture in pictures[:: 1 + len(pictures) // MOST_FITTED]:
         with suppress(InputError), _naming_the_cause():  # an unreadable picture is named when it is described
-            if isinstance(picture, str | os.PathLike) and os.path.isfile(picture):
-                with open(picture, "rb") as file:
-                    if not decoding.is_deep(decoding.open_header(file)):
-                        continue
-            samples = _decoded(fetch(picture)).samples
-            if isinstance(samples, np.ndarray) and samples.dtype not in (bool, np.uint8):
-                sample_type = _sample_type(samples)
-                colours, _ = _channels(samples)
-                levels[sample_type] = max(levels.get(sample_type, 0), _own_white(colours))
-    return levels
+            opened = header_of(fetch(picture), reading.choice())
+            if window_key(opened.sample_type):
+                bands = Bands(_decode(opened), reading.bands)
+                if (key := window_key(bands.samples.dtype)) and (extent := bands.extent()):
+                    extents.setdefault(key, []).append(extent)
+    fitted = {key: fit_window(own) for key, own in extents.items()}
+    reading = replace(reading, windows={key: window for key, (window, _) in fitted.items()})
+    if any(is_own_range for _, is_own_range in fitted.values()):
+        warn(f"to keep their contrast, {reading.describe_windows()}; --window sets another range", PictureNote)
+    return reading

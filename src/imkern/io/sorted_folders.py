@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from imkern.runtime import require
-from imkern.runtime.files import PathLike
+from imkern.runtime.files import PathLike, real
 
 DOUBTFUL = "_needs_review"
 LONGEST_STEM = 200  # bytes, which leaves room for a number and an extension within a file system's 255
@@ -31,7 +31,7 @@ def harmless(name: str) -> str:
 
 def require_outside(folder: Path, sources: Iterable[Path]) -> None:
     for source in sources:
-        is_inside = folder.resolve().is_relative_to(source.resolve())
+        is_inside = real(folder).is_relative_to(real(source))
         require(not is_inside, f"cannot write into {folder}: it lies in {source}, whose pictures it would double")
 
 
@@ -71,7 +71,7 @@ class SortedFolders:
         """False if another file has that name."""
         try:
             if self.link:
-                target.symlink_to(source.resolve())
+                target.symlink_to(real(source))
             else:
                 _copy_to_new_file(source, target)
         except FileExistsError:

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -11,106 +12,161 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from imkern.runtime import InputError, require
+from imkern.runtime.settings import require_memory
+
+# Set by hand: a row for each of millions of pictures, and more columns than a spreadsheet has.
+MAX_BYTES, MAX_COLUMNS, MAX_CELLS = 500_000_000, 20_000, 100_000_000
+BYTES_PER_CELL = 70  # of a short text in a list
+DELIMITERS = ",;\t"
+HEADER_ROWS = 50  # how far down the header may lie
 
 # A spreadsheet would run such text as a formula. Apostrophes count, so that guarding can be undone exactly.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_HEADER_ROWS = 50  # how far down the header may lie
+# A byte of a file's name that is not UTF-8 stands as Python spells it, and a backslash that would pass for one too.
+_ESCAPE = r"u(?:dc[89a-f][0-9a-f]|005c)"
+
+Row = list[str]
 
 
 class Table(NamedTuple):
     file: Path
     columns: dict[str, list[str]]  # by lower-case header
     rows: list[int]  # the row of each entry, as a spreadsheet numbers them
+    delimiter: str
+    header: dict[str, str]  # each column's name as it is written
 
     def place(self, index: int) -> str:
         return f"{self.file}, row {self.rows[index]}"
 
 
-def read_table(file: Path, required: Sequence[str]) -> Table:
+class Exact(float):
+    """A number of the user's own, which is written with all its digits."""
+
+
+def exact_cells(values: np.ndarray) -> list[Any]:
+    return [Exact(value) if isinstance(value, float) else value for value in values.tolist()]
+
+
+def read_text(file: Path) -> str:
+    size = file.stat().st_size
+    require(size <= MAX_BYTES, f"{file}: {size / 1e6:.0f} MB is past the limit of {MAX_BYTES / 1e6:g} MB for a table")
+    require_memory(10 * size, f"reading {file}", "Split it")
     try:
-        text = file.read_bytes().decode("utf-8-sig")
+        return file.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{file}, row {line}: this is not UTF-8 text; save the table as CSV UTF-8") from None
-    for delimiter in ",;\t":
-        # The delimiter is the one under which some row names the required columns.
-        for number, row in enumerate(islice(_rows(file, text, delimiter, strict=False), _HEADER_ROWS), 1):
-            if set(required) <= set(map(column_name, row)):
-                return _body(file, list(_rows(file, text, delimiter, strict=True)), number)
-    wanted = " and ".join(required)
-    raise InputError(f"{file}: no header row with the columns {wanted}, separated by commas, semicolons or tabs")
+
+
+def find_header(file: Path, text: str, *rules: Callable[[Row], bool]) -> tuple[str, int] | None:
+    """The delimiter and the number of the first row whose column names satisfy the first rule that any does."""
+    starts = {delimiter: _first_rows(file, text, delimiter) for delimiter in DELIMITERS}
+    for rule in rules:
+        for delimiter, rows in starts.items():
+            for number, row in enumerate(rows, 1):
+                if rule([column_name(cell) for cell in row if cell.strip()]):
+                    return delimiter, number
+    return None
+
+
+def _first_rows(file: Path, text: str, delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    try:
+        for row, _ in islice(records(file, text, delimiter, strict=False), HEADER_ROWS):
+            rows.append(row)
+    except InputError:  # it may be the wrong delimiter; under the right one, the fault is met again
+        pass
+    return rows
 
 
 def column_name(header: str) -> str:
     return header.strip().casefold()
 
 
-def _rows(file: Path, text: str, delimiter: str, strict: bool) -> Iterable[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+def records(file: Path, text: str, delimiter: str, *, strict: bool = True) -> Iterator[tuple[Row, str]]:
+    """Each row's cells, and the text that they were read from."""
+    lines: list[str] = []
+
+    def remembered_lines() -> Iterator[str]:
+        for line in io.StringIO(text, newline=""):
+            lines.append(line)
+            yield line
+
     number = 1
     try:
-        for row in reader:
-            yield [cell.strip() for cell in row]
+        for row in csv.reader(remembered_lines(), delimiter=delimiter, skipinitialspace=True, strict=strict):
+            yield row, "".join(lines)
+            lines.clear()
             number += 1
     except csv.Error as error:
         raise InputError(f"{file}, row {number}: {error}; look for a stray quote") from None
 
 
-def _body(file: Path, rows: list[list[str]], header_row: int) -> Table:
-    header = [column_name(cell) for cell in rows[header_row - 1]]
-    for name in filter(None, header):
-        require(header.count(name) == 1, f"{file}, row {header_row}: two columns are called {name!r}")
-    table = Table(file, {name: [] for name in header if name}, [])
-    for number, row in enumerate(rows[header_row:], header_row + 1):
-        if not any(row) or list(map(column_name, row)) == header:
+def parse_table(file: Path, text: str, delimiter: str, header_row: int) -> Table:
+    require_memory(BYTES_PER_CELL * (text.count(delimiter) + text.count("\n")), f"reading {file}", "Split it")
+    rows = enumerate(islice(records(file, text, delimiter), header_row - 1, None), header_row)
+    _, (written, header_text) = next(rows, (0, ([], "")))
+    require(len(written) <= MAX_COLUMNS, f"{file}: {len(written)} columns are past the limit of {MAX_COLUMNS}")
+    header = [column_name(cell) for cell in written]
+    for name, count in Counter(filter(None, header)).items():
+        require(count == 1, f"{file}, row {header_row}: two columns are called {name!r}")
+    names = {name: cell.strip() for name, cell in zip(header, written) if name}
+    table = Table(file, {name: [] for name in names}, [], delimiter, names)
+    filled_columns = [(position, table.columns[name]) for position, name in enumerate(header) if name]
+    quotes_mean_something = '"' not in header_text  # some programs quote every cell
+
+    for number, (row, source) in rows:
+        bare = [cell.strip() for cell in row]
+        if not any(bare) or (len(row) == len(header) and list(map(column_name, row)) == header):
             continue
-        require(
-            not any(row[len(header) :]),
-            f"{file}, row {number}: more cells than the header has; put quotes round a value that holds the separator",
-        )
+        if any(bare[len(header) :]):
+            remedy = "put quotes round a value that holds the separator"
+            raise InputError(f"{file}, row {number}: more cells than the header has; {remedy}")
         table.rows.append(number)
-        for name, cell in zip(header, row + [""] * len(header)):
-            if name:
-                table.columns[name].append(cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell)
+        if len(table.rows) * len(header) > MAX_CELLS:
+            raise InputError(f"{file}: it is past the limit of {MAX_CELLS // 10**6} million cells")
+        for position, cells in filled_columns:
+            cell = bare[position] if position < len(row) else ""
+            if cell and cell != row[position] and quotes_mean_something and _quoted(row[position]) in source:
+                cell = row[position]
+            cells.append(_unguarded(cell))
     return table
 
 
-def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", cell))
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
-def numbers(table: Table, name: str) -> np.ndarray:
-    """A column as floats, with NaN where it is empty. It may use a decimal point or a decimal comma, not both."""
-    cells = table.columns[name]
+def _guarded(text: str) -> str:
+    text = re.sub(rf"\\(?={_ESCAPE})", r"\\u005c", text).encode("utf-8", "backslashreplace").decode()
+    return f"'{text}" if _FORMULA.match(text) else text
 
-    def refuse(index: int, fault: str) -> InputError:
-        return InputError(f"{table.place(index)}: the {name} {cells[index]!r} {fault}")
 
-    for index, cell in enumerate(cells):
-        if cell and (not is_number(cell) or cell.count(",") + cell.count(".") > 1):
-            raise refuse(index, "is not a plain number; leave out units and thousands separators")
-    commas = [index for index, cell in enumerate(cells) if "," in cell]
-    if commas and any("." in cell for cell in cells):
-        raise refuse(commas[0], "has a comma, but other rows have a decimal point; use one of the two")
-    if commas and all(re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cells[index]) for index in commas):
-        raise refuse(commas[0], "could have a decimal comma or a thousands separator; use a decimal point or neither")
-    values = np.array([float(cell.replace(",", ".").replace("−", "-") or "nan") for cell in cells])
-    if np.isinf(values).any():
-        raise refuse(int(np.isinf(values).argmax()), "is too large")
-    return values
+def _unguarded(cell: str) -> str:
+    if cell.startswith("'") and _FORMULA.match(cell):
+        cell = cell[1:]
+    return re.sub(rf"\\{_ESCAPE}", lambda found: chr(int(found[0][2:], 16)), cell) if "\\u" in cell else cell
 
 
 def write_table(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([_cell(value) for value in row] for row in rows)
+    stream.write(format_row(header))
+    for row in rows:
+        stream.write(format_row(row))
+
+
+def format_row(values: Sequence[Any], delimiter: str = ",") -> str:
+    # The csv module would quote neither a lone carriage return nor outer spaces, which readers drop.
+    cells = [_cell(value) for value in values]
+    cells = [_quoted(cell) if re.search(rf'[{delimiter}"\r\n]|^\s|\s$', cell) else cell for cell in cells]
+    return (delimiter.join(cells) or '""') + "\n"
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
+        return _guarded(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:.7g}"
+        digits = repr(float(value)).removesuffix(".0") if isinstance(value, Exact) else f"{value:.7g}"
+        return "" if np.isnan(value) else digits
     return "" if value is None else str(value)

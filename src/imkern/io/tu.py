@@ -1,5 +1,6 @@
 """Graphs in the text format of the TUDataset collection."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,10 @@ import numpy as np
 
 from imkern.runtime import InputError, require
 from imkern.runtime.files import PathLike
+from imkern.runtime.settings import require_memory
 from imkern.structures import Graphs
+
+BYTES_PER_BYTE = 20  # in memory, as sets of neighbours, per byte of a file
 
 
 def read_tu(folder: PathLike) -> tuple[Graphs, np.ndarray | None]:
@@ -41,23 +45,28 @@ def read_tu(folder: PathLike) -> tuple[Graphs, np.ndarray | None]:
         file = found[0].with_name(f"{found[0].name[:-5]}{part}.txt")
         if not file.exists():
             return None
+        require_memory(BYTES_PER_BYTE * file.stat().st_size, f"reading {file}", "Split the data set")
         try:
-            values: np.ndarray = np.loadtxt(file, dtype=dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
-        except ValueError as error:
+            with warnings.catch_warnings(action="ignore"):  # of an empty file
+                values: np.ndarray = np.loadtxt(file, dtype=dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        except (ValueError, OverflowError) as error:
             raise InputError(f"{file}: {error}") from None
         require(rows in (None, len(values)), f"{file}: expected {rows} rows, found {len(values)}")
         return values
 
     edges = read("A", int) - 1  # the format counts from 1
+    edges = edges if len(edges) else edges.reshape(0, 2)
     owners = read("graph_indicator", int)
-    require(owners is not None, f"{folder}: the graph_indicator file is missing")
+    require(owners is not None and len(owners), f"{folder}: the graph_indicator file is missing or empty")
     numbers, owners = np.unique(owners[:, 0], return_inverse=True)
     n = len(owners)
     require(edges.shape[1] == 2 and ((edges >= 0) & (edges < n)).all(), f"{found[0]}: expected pairs of nodes 1 to {n}")
     require((owners[edges[:, 0]] == owners[edges[:, 1]]).all(), f"{found[0]}: an edge joins two graphs")
     attributes = {}
     if (categories := read("node_labels", int, n)) is not None:
-        attributes["label"] = categories[:, :1] == np.unique(categories[:, 0])
+        kinds = np.unique(categories[:, 0])
+        require_memory(12 * n * len(kinds), f"one-hot vectors of {len(kinds)} labels", "Give the nodes fewer labels")
+        attributes["label"] = categories[:, :1] == kinds
     if (vectors := read("node_attributes", float, n)) is not None:
         attributes["attributes"] = vectors
     attributes = attributes or {"label": np.ones((n, 1))}

@@ -7,6 +7,7 @@ import numpy as np
 
 from imkern.kernels.base import Kernel, require_same_width
 from imkern.runtime import require
+from imkern.runtime.settings import require_memory
 from imkern.structures import FeatureSets
 
 ROUNDING = 1e-12  # a smaller share of the largest eigenvalue is taken for zero
@@ -49,6 +50,7 @@ class CovarianceRoot(Kernel):
     def prepare(self, X: FeatureSets) -> tuple[np.ndarray, int]:
         # Each root's upper triangle, in which an entry off the diagonal stands for two.
         width = X._points.columns["values"].shape[1]
+        require_memory(4 * (len(X) + 10) * width**2, f"{len(X)} covariances in {width} dimensions", "Use fewer")
         rows, columns = np.triu_indices(width)
         triangle = rows * width + columns
         roots = np.empty((len(X), len(triangle)))

@@ -19,6 +19,7 @@ from imkern.structures.graphs import Attribute
 from imkern.structures.ragged import spans
 
 MAX_DEPTH, MAX_ARITY = 100, 16  # set by hand, far beyond any useful setting
+BYTES_PER_STEP = 150  # while they are laid out
 _LARGEST_LOG = 709  # e^710 overflows float64
 
 
@@ -87,6 +88,8 @@ class _GraphKernel(OnePass):
         require_number("mu", self.mu, zero=True)
         require_number("area_power", self.area_power, zero=True)
         require_choice("vertex_kernel", self.vertex_kernel, local.METRICS)
+        for name in ("balanced", "normalize", "tottering"):
+            require(not isinstance(getattr(self, name), str), f"{name} must be True or False, and not a text")
 
     def _accept(self, X: Any) -> Graphs:
         G = super()._accept(X)
@@ -97,6 +100,13 @@ class _GraphKernel(OnePass):
         )
         states = (G.sizes + (not self.tottering) * G._edges.sizes).max(initial=0)
         require_memory(4 * graph_loops.N_MATRICES * states**2, f"a walk over {states} states", "Use smaller graphs")
+        # Each variant multiplies the steps from a vertex by about its degree.
+        if power := (not self.tottering) + bool(self._gap()):
+            counts = G._vertices.flat("degrees").astype(np.float64) ** (1 + power)
+            most = np.bincount(np.repeat(np.arange(len(G)), G.sizes), counts).max(initial=0)
+            most = min(most, float(states) ** 2)
+            way_out = "Use graphs of lower degree, or let the walks totter and have no gaps"
+            require_memory(BYTES_PER_STEP * most, f"a walk over {most:.0f} steps", way_out)
         return G
 
     def _pass_key(self) -> Any:

@@ -10,10 +10,12 @@ import numpy as np
 from imkern.runtime import require
 from imkern.runtime.compiler import hot, inlined
 from imkern.runtime.lanes import WIDTH, aligned_zeros, item, keep_rolled, load, maximum, spread, store
+from imkern.runtime.settings import require_memory
 from imkern.structures.ragged import offsets, spans
 
 SQUARED, CHI2, DOT = range(3)
 METRICS = {"gaussian": SQUARED, "chi2": CHI2, "linear": DOT, "exact": SQUARED}
+SMALL_SIDE = 1024  # a workspace up to this takes a few megabytes, and is not worth checking
 INFINITE_RATE = 1e38  # turns the Gaussian into an exact match
 
 
@@ -85,10 +87,15 @@ def workspace(count: int, x: Parts, y: Parts) -> np.ndarray:
     )
     panels = max(np.diff(x.first).max(initial=1), np.diff(y.first).max(initial=1))
     side = (panels | 1) * WIDTH  # an odd stride spreads the rows over the cache's sets
+    if side > SMALL_SIDE:
+        work = f"comparing items of {max(x.sizes.max(), y.sizes.max())} parts"
+        require_memory(4 * count * int(side) ** 2, work, "Use fewer parts")
     return aligned_zeros(count, side, side)
 
 
 def dissimilarity_matrix(x: Parts, i: int, y: Parts, j: int) -> np.ndarray:
+    if (n_values := int(x.sizes[i] * y.sizes[j])) > SMALL_SIDE**2:  # its callers hold a few copies in float64
+        require_memory(32 * n_values, f"a table of {x.sizes[i]} × {y.sizes[j]} parts", "Use fewer parts")
     out = workspace(1, x, y)[0]
     dissimilarities(x, i, y, j, out)
     return out[: x.sizes[i], : y.sizes[j]].astype(np.float64)

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from imkern.kernels.base import Kernel, require_same_width
 from imkern.runtime.errors import require_count, require_number
+from imkern.runtime.settings import require_memory
 from imkern.structures import FeatureSets
 
 
@@ -72,6 +73,7 @@ class PrincipalAngles(_PerPair):
 
     def _summary(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """The points, and the combinations of them that are an orthonormal basis."""
+        require_memory(40 * len(points) ** 2, f"the span of {len(points)} points", "Use fewer points")
         values, vectors = np.linalg.eigh(self._inner(points, points))
         spanned = values > 1e-10 * values[-1]  # smaller eigenvalues are taken for rounding
         kept = np.flatnonzero(spanned)[-self.rank :]
@@ -108,6 +110,7 @@ class Bhattacharyya(_PerPair):
         require_number("sigma", self.sigma)
 
     def _summary(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        require_memory(40 * points.shape[1] ** 2, f"a Gaussian in {points.shape[1]} dimensions", "Use fewer")
         centred = points - points.mean(0)
         covariance = centred.T @ centred / len(points) + self.sigma**2 * np.eye(points.shape[1])
         return points.mean(0), covariance, np.linalg.slogdet(covariance)[1]

@@ -1,7 +1,7 @@
 """Kernels that compare feature sets point by point (Boughorbel, Tarel and Fleuret 2004)."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,7 +12,9 @@ from imkern.runtime import require
 from imkern.runtime.errors import require_choice, require_count, require_number
 from imkern.runtime.lanes import WIDTH
 from imkern.structures import FeatureSets
-from imkern.structures.ragged import offsets
+from imkern.structures.ragged import offsets, spans
+
+LARGEST_PIECE = 1000  # points; two such pieces take 8 MB to compare
 
 
 def _sorted_order(X: FeatureSets) -> np.ndarray:
@@ -35,7 +37,7 @@ class _SetKernel(OnePass):
     def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
         X, Y = self._accept(X), self._accept(Y)
         require(len(X) == 1, "parts takes a collection of one set as X")
-        x, y = self.prepare(X), self.prepare(Y)
+        x, y = self._whole(X), self._whole(Y)
         rows, columns = _sorted_order(X), _sorted_order(Y)
         bounds = offsets(Y.sizes)
         matrices = []
@@ -70,6 +72,9 @@ class _SetKernel(OnePass):
         return type(self), self.local
 
     def _prepare_all(self, members: Sequence[Any], X: FeatureSets) -> Any:
+        return self._whole(X)
+
+    def _whole(self, X: FeatureSets) -> local.Parts:
         return local.lay_out(X._points.flat("values")[_sorted_order(X)], X.sizes, self._metric())
 
     def _block_all(self, members: Sequence[Any], X: Any, Y: Any) -> np.ndarray:
@@ -92,6 +97,15 @@ class _SetKernel(OnePass):
         return out
 
 
+class _Pieces(NamedTuple):
+    parts: local.Parts  # each piece as an item
+    bounds: np.ndarray  # the first piece of each set
+
+    @property
+    def are_cut(self) -> bool:
+        return len(self.parts.sizes) >= len(self.bounds)
+
+
 class Summation(_SetKernel):
     """Σᵢ Σⱼ k(xᵢ, yⱼ), over all pairs of points. Positive semidefinite. Costs O(n m d) per pair of sets.
 
@@ -110,6 +124,27 @@ class Summation(_SetKernel):
 
     positive_semidefinite = True
     _rule = set_loops.ALL_PAIRS
+
+    def _prepare_all(self, members: Sequence[Any], X: FeatureSets) -> _Pieces:
+        # A sum can be taken piece by piece, so no set is too large for memory.
+        counts = np.maximum(-(-X.sizes // LARGEST_PIECE), 1)
+        before = LARGEST_PIECE * spans(0 * counts, counts)
+        sizes = np.minimum(np.repeat(X.sizes, counts) - before, LARGEST_PIECE)
+        parts = local.lay_out(X._points.flat("values")[_sorted_order(X)], sizes, self._metric())
+        return _Pieces(parts, offsets(counts))
+
+    def _block_all(self, members: Sequence[Any], X: _Pieces, Y: _Pieces) -> np.ndarray:
+        values = super()._block_all(members, X.parts, Y.parts)
+        if not (X.are_cut or Y.are_cut):
+            return values
+        if X is Y:
+            values = np.triu(values) + np.triu(values, 1).transpose(0, 2, 1)
+        return np.add.reduceat(np.add.reduceat(values, X.bounds[:-1], axis=1), Y.bounds[:-1], axis=2)
+
+    def _diagonal_all(self, members: Sequence[Any], X: Any, prepared: Any) -> np.ndarray:
+        parts, bounds = prepared or self._prepare_all(members, X)
+        own_pieces = np.repeat([bounds[:-1], bounds[1:]], np.diff(bounds), axis=1)
+        return np.add.reduceat(self._spans(members, parts, parts, own_pieces).sum(1), bounds[:-1], axis=1)
 
     def _shares(self, distances: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.ones_like(values)

@@ -17,6 +17,7 @@ from imkern.structures.channels import pack
 # Large tiles save overhead, but one must take well under a second, so that Ctrl-C is answered soon. Set by hand.
 FEWEST_PARTS, MOST_PARTS, MOST_ITEMS = 2000, 5000, 256  # per block
 ENOUGH_BLOCKS = 6  # to keep the threads evenly busy
+BYTES_PER_PAIR = 32  # of parts, in the hungriest kernel's workspace
 LONG_WORK = 2e8  # pairs of parts; from here on, tiles are worth keeping on disk
 
 
@@ -36,11 +37,14 @@ def fill(members: Sequence[Any], X: Any, Y: Any, layers: Sequence[np.ndarray]) -
     prepare_late = n_left == 1 and not symmetric
     prepared = stage(partial(lead._prepare_all, members), pieces[:1] if prepare_late else pieces)
 
+    largest = [_sizes(piece).max() for piece in pieces]
+
     def task(i: int, j: int) -> Task:
         key = signature and digest(signature, contents[i], "itself" if i == j else contents[j])
+        n_bytes = BYTES_PER_PAIR * max(largest[i], largest[j]) ** 2  # so that fewer run at once if items are huge
         if prepare_late:
-            return Task(partial(_prepared_tile, members), (prepared[i], pieces[j]), key)
-        return Task(partial(_tile, members), (prepared[i], None if i == j else prepared[j]), key)
+            return Task(partial(_prepared_tile, members), (prepared[i], pieces[j]), key, n_bytes)
+        return Task(partial(_tile, members), (prepared[i], None if i == j else prepared[j]), key, n_bytes)
 
     for result, (i, j) in zip(run((task(i, j) for i, j in tiles), len(tiles), "Comparing"), tiles):
         for layer, values in zip(layers, result["values"]):

@@ -33,6 +33,7 @@ _GRAPH_KERNELS: dict[str, Kernel] = {
     "walk": kernels.Walk(depth=3, balanced=True),
     "treewalk": kernels.TreeWalk(depth=4, arity=3, branching=0.1, balanced=True),
 }
+_TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 KERNEL_NAMES = ("histogram", *_SET_KERNELS, *_GRAPH_KERNELS)
 
 # The finest graphs of the presets, and bandwidth factors near those of the presets' like terms.
@@ -82,13 +83,20 @@ def _named_term(choice: str, deep: bool) -> Term:
     for setting in filter(None, tail.split(",")):
         key, _, value = setting.partition("=")
         require_choice(f"a setting of {name}", key, known)
-        with suppress(json.JSONDecodeError):
-            value = json.loads(value.lower())
-        kernel.set_params(**{key: value})
+        kernel.set_params(**{key: _parsed(key, value, kernel.get_params()[key])})
         if key in ("sigma", "mu"):
             term = replace(term, bandwidth_factor=None)
     kernel._check_settings()
     return term
+
+
+def _parsed(key: str, text: str, default: Any) -> Any:
+    if isinstance(default, bool):
+        require_choice(key, word := text.strip().lower(), _TRUTHS)
+        return _TRUTHS[word]
+    with suppress(ValueError, RecursionError):
+        return json.loads(text.lower())
+    return text
 
 
 def _default_term(name: str, deep: bool) -> Term:

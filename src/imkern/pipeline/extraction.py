@@ -9,7 +9,7 @@ import numpy as np
 
 from imkern.features.base import Extractor
 from imkern.features.describing import describe
-from imkern.io.pictures import WhiteLevels, fetch, name_of, to_pixels, white_levels
+from imkern.io.pictures import Reading, fetch, fit_reading, name_of, to_pixels
 from imkern.pipeline.channels import extra_column
 from imkern.pipeline.columns import Columns, ExtraColumn, require_filled
 from imkern.pipeline.projections import Projection
@@ -33,16 +33,16 @@ class Batch(NamedTuple):
 @dataclass(frozen=True)
 class Extraction:
     extractors: dict[str, Extractor]
-    white_levels: WhiteLevels = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
     columns: list[ExtraColumn] = field(default_factory=list)
     projections: list[Projection] = field(default_factory=list)
 
     def fitted(self, pictures: Sequence[Any], columns: Columns | None = None) -> Self:
-        """With the white levels of these pictures, and the means or categories of their extra columns."""
+        """With the window of these pictures, and the means or categories of their extra columns."""
         columns = columns or {}
         require_filled(columns, list(columns), len(pictures))
         fitted_columns = [ExtraColumn.fit(name, cells) for name, cells in columns.items()]
-        return replace(self, white_levels=white_levels(pictures), columns=fitted_columns)
+        return replace(self, reading=fit_reading(pictures), columns=fitted_columns)
 
     def batches(
         self, pictures: Sequence[Any], columns: Columns | None = None, indices: Any = None, *, hold: bool = False
@@ -50,7 +50,7 @@ class Extraction:
         """The pictures at ``indices``, by default all, a few at a time. With ``hold``, all must fit in memory."""
         indices = np.arange(len(pictures)) if indices is None else np.asarray(indices)
         encoded_columns = self._encode(columns or {}, len(pictures))
-        described = describe([pictures[i] for i in indices], self.extractors, self.white_levels)
+        described = describe([pictures[i] for i in indices], self.extractors, self.reading)
         results: Iterator[tuple[int, Arrays | str]] = zip(indices.tolist(), described, strict=True)
         if hold:
             results = _within_budget(results, len(indices))
@@ -77,7 +77,7 @@ class Extraction:
 
     def pixels(self, picture: Any) -> np.ndarray:
         """One picture as the extractors get it."""
-        return to_pixels(fetch(picture), self.white_levels)[0]
+        return to_pixels(fetch(picture), self.reading.as_configured())[0]
 
     def _encode(self, columns: Columns, n: int) -> Arrays:
         require_filled(columns, [column.name for column in self.columns], n)

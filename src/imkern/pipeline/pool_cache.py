@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 
-from imkern.io.pictures import WhiteLevels
+from imkern.io.pictures import Reading
 from imkern.learn.pool import Graph
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.pool import N_LANDMARKS, Embedded
@@ -20,14 +21,14 @@ class Recalled(NamedTuple):
     embedded: Embedded  # the pictures whose content was known
     graph: Graph | None  # only if they are the same pictures as then
     landmarks: np.ndarray
-    white_levels: WhiteLevels
+    reading: Reading
 
 
 class PoolCache:
     def __init__(self, kernel: PictureKernel, name: str) -> None:
         extractors = [extractor._pinned()._identity() for extractor in kernel.extraction.extractors.values()]
         code = code_version("io", "backbones", "features", "kernels", "learn", "pipeline")
-        self._key = digest(code, name, kernel._signature() or "", *extractors)
+        self._key = digest(code, name, repr(Reading().as_configured()), kernel._signature() or "", *extractors)
         self._kept = Cache().get(self._key) if current().cache else None
 
     @property
@@ -56,17 +57,15 @@ class PoolCache:
             Embedded(indices, kept["coordinates"][rows], kept["layouts"][rows], errors),
             Graph(kept["neighbours"], kept["features"]) if is_same else None,
             np.array([i for i in landmarks if i is not None], int),
-            notes["white_levels"],
+            Reading(**notes["reading"]),
         )
 
-    def keep(
-        self, digests: Digests, landmarks: np.ndarray, embedded: Embedded, graph: Graph, white_levels: WhiteLevels
-    ) -> None:
+    def keep(self, digests: Digests, landmarks: np.ndarray, embedded: Embedded, graph: Graph, reading: Reading) -> None:
         notes = {
             "digests": [digests[i] for i in embedded.indices],
             "errors": {digests[i]: cause for i, cause in embedded.errors.items() if digests[i]},
             "landmarks": [digests[i] for i in landmarks if i not in embedded.errors],
-            "white_levels": white_levels,
+            "reading": asdict(reading),
         }
         arrays = {"coordinates": embedded.coordinates, "layouts": embedded.layouts, **graph._asdict()}
         if current().cache:

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from imkern.mercer import Diagnosis, Sweep
-from imkern.report.figures import axes_or_new, literal, new_figure
+from imkern.report.figures import axes_or_new, new_figure
+from imkern.report.fonts import literal, with_fonts
 
 
 def plot_kernel_weights(weights: Mapping[str, float], *, ax: Axes | None = None) -> Axes:
@@ -31,9 +32,10 @@ def plot_kernel_weights(weights: Mapping[str, float], *, ax: Axes | None = None)
     """
     ax = axes_or_new(ax)
     used = sorted((weight, name) for name, weight in weights.items() if weight > 0)
-    ax.barh([literal(name) for _, name in used], [weight for weight, _ in used])
+    ax.barh(range(len(used)), [weight for weight, _ in used])
+    ax.set_yticks(range(len(used)), [literal(name) for _, name in used])
     ax.set_xlabel("weight")
-    return ax
+    return with_fonts(ax)
 
 
 def plot_spectrum(diagnosis: Diagnosis, *, label: str | None = None, ax: Axes | None = None) -> Axes:
@@ -66,7 +68,7 @@ def plot_spectrum(diagnosis: Diagnosis, *, label: str | None = None, ax: Axes | 
     ax.set(xlabel="rank", ylabel="eigenvalue")
     ax.autoscale()
     if label:
-        ax.legend()
+        with_fonts(ax.legend())
     return ax
 
 

@@ -13,7 +13,8 @@ from PIL import Image
 from imkern.io.pictures import shrink
 from imkern.models.inspection.finding import Finding
 from imkern.models.inspection.trained import at_pixels
-from imkern.report.figures import new_figure, shortened
+from imkern.report.figures import new_figure
+from imkern.report.fonts import shortened, with_fonts
 
 # Set by eye.
 SCALE = Normalize(0.7, 1.6, clip=True)  # in thresholds
@@ -61,4 +62,4 @@ def plot_finding(finding: Finding) -> Figure:
     for ax in (whole, odd, good):
         ax.set(xticks=[], yticks=[])
     figure.suptitle(f"{finding.label}: the score is {finding.score:.2f}, and the threshold {finding.threshold:.2f}")
-    return figure
+    return with_fonts(figure)

@@ -1,4 +1,4 @@
-"""The evaluation report and the map, each one HTML file that needs nothing else."""
+"""The evaluation report, the contact sheets and the map, each one HTML file that needs nothing else."""
 
 import base64
 import os
@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from imkern.evaluation import Evaluation
 from imkern.evaluation.inspection import Case
 from imkern.evaluation.mistakes import Mistake
+from imkern.evaluation.overview import Overview
 from imkern.models.inspection.trained import DEFECT, GOOD
 from imkern.models.layout import Layout
 from imkern.report.figures import rendered
@@ -17,6 +18,7 @@ from imkern.report.pictures import plot_explanation
 from imkern.runtime.files import PathLike, replacing, require_writable
 
 N_MISTAKES, N_SUSPECTS = 6, 24  # a few screenfuls
+N_PER_SHEET, MOST_THUMBNAILS = 48, 2000  # keeps a page of contact sheets under 20 MB
 
 
 def _write(path: PathLike, template: str, **context: Any) -> None:
@@ -96,6 +98,12 @@ def _inspection_sections(cases: list[Case]) -> dict[str, list[tuple[Case, bytes]
 def _drawn(mistake: Mistake) -> bytes:
     why = mistake.explain()
     return rendered(plot_explanation(why), "jpeg") if why else mistake.thumbnail
+
+
+def write_overview(overview: Overview, path: PathLike) -> None:
+    each = max(2, min(N_PER_SHEET, MOST_THUMBNAILS // len(overview.by_class)))
+    sheets = {label: paths[:: -(-len(paths) // each) or 1] for label, paths in overview.by_class.items()}
+    _write(path, "overview.html", s=overview.summary, sheets=sheets, thumbnails=overview.thumbnails)
 
 
 def write_map(layout: Layout, path: PathLike) -> None:

@@ -13,10 +13,11 @@ from scipy.ndimage import gaussian_filter
 
 from imkern.features.base import shrunk
 from imkern.features.watershed import boundary_pixels, segment
-from imkern.io import read_picture
+from imkern.io.pictures import WORKING_SIZE, read_picture, read_pixels
 from imkern.models.explanation import Explanation
 from imkern.models.inspection.finding import Finding
-from imkern.report.figures import axes_or_new, new_figure, shortened
+from imkern.report.figures import axes_or_new, new_figure
+from imkern.report.fonts import shortened, with_fonts
 from imkern.report.inspection import plot_finding
 from imkern.runtime import require
 from imkern.structures import FeatureSets, Graphs
@@ -28,6 +29,12 @@ _HEAT_BLUR = 0.8  # in cells of the map
 _HEAT_SATURATION = 0.995  # the quantile that gets the full colour, so that one hot cell does not fade the rest
 _HEAT_OPACITY = 0.75
 _RED, _BLUE = (1.0, 0.1, 0.0, 0), (0.0, 0.35, 1.0, 0)  # RGBA
+
+
+def _pixels(picture: Any) -> np.ndarray:
+    """Pixels that have been read once do not get a window or a choice of bands again."""
+    is_read = isinstance(picture, np.ndarray) and picture.dtype == np.uint8 and picture.shape[2:] == (3,)
+    return read_pixels(picture, WORKING_SIZE) if is_read else read_picture(picture)
 
 
 def _show(ax: Axes | None, pixels: np.ndarray, title: str = "") -> Axes:
@@ -66,7 +73,7 @@ def plot_points(picture: Any, sets: FeatureSets, index: int = 0, *, ax: Axes | N
     --------
     imkern.features.HarrisJets : Finds such points.
     """
-    ax = _show(ax, read_picture(picture))
+    ax = _show(ax, _pixels(picture))
     _dots(ax, sets.positions(index))
     return ax
 
@@ -94,7 +101,7 @@ def plot_graph(picture: Any, graphs: Graphs, index: int = 0, *, ax: Axes | None 
     --------
     plot_segmentation : Draw the regions' outlines.
     """
-    ax = _show(ax, read_picture(picture))
+    ax = _show(ax, _pixels(picture))
     places = graphs.positions(index)
     neighbours, _, weights = graphs[index]
     edges = [places[[vertex, other]] for vertex, around in enumerate(neighbours) for other in around if other > vertex]
@@ -126,7 +133,7 @@ def plot_segmentation(
     --------
     imkern.features.SegmentationGraphs : Makes graphs of these regions.
     """
-    pixels = shrunk(read_picture(picture), 384)  # the default size of SegmentationGraphs
+    pixels = shrunk(_pixels(picture), 384)  # the default size of SegmentationGraphs
     count = 3 + len(n_regions)
     axes = list(new_figure(2.8 * count, 3).subplots(1, count)) if axes is None else axes
     require(len(axes) == count, f"the stages need {count} axes")
@@ -161,7 +168,7 @@ def plot_heat(picture: Any, heat: np.ndarray, *, ax: Axes | None = None) -> Axes
     --------
     plot_explanation : Draw a whole explanation.
     """
-    grey = read_picture(picture).mean(2, keepdims=True).repeat(3, 2) / 255
+    grey = _pixels(picture).mean(2, keepdims=True).repeat(3, 2) / 255
     heat = gaussian_filter(heat, _HEAT_BLUR)
     ax = _show(ax, 0.15 + 0.75 * grey)  # less contrast, so that the colours show on black and on white
     top = np.quantile(np.abs(heat), _HEAT_SATURATION) or 1.0
@@ -212,7 +219,7 @@ def plot_explanation(explanation: Explanation | Finding) -> Figure:
     figure.suptitle(
         sums if isinstance(label, float) and label == e.value else f"{shortened(label, 60)}\n{sums}", fontsize=11
     )
-    return figure
+    return with_fonts(figure)
 
 
 def heat_sheet(panels: Sequence[tuple[str, Any, np.ndarray]]) -> Figure:
@@ -223,4 +230,4 @@ def heat_sheet(panels: Sequence[tuple[str, Any, np.ndarray]]) -> Figure:
     for number, (title, picture, heat) in enumerate(panels, 1):
         ax = plot_heat(picture, np.maximum(heat - np.median(heat), 0), ax=figure.add_subplot(rows, columns, number))
         ax.set_title(shortened(title, 30), fontsize=9)
-    return figure
+    return with_fonts(figure)

@@ -42,7 +42,7 @@ def digest(*things: str | bytes | np.ndarray | Path) -> str:
 def code_version(*packages: str) -> str:
     """A digest of the source of these subpackages, and of the libraries that shape their results."""
     root = Path(__file__).parents[1]
-    sources = [file for name in packages for file in sorted((root / name).glob("*.py"))]
+    sources = [file for name in packages for file in sorted((root / name).rglob("*.py"))]
     return digest(*sources, *map(version, ("numpy", "numba", "pillow")))
 
 

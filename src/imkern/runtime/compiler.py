@@ -1,6 +1,8 @@
 """The one way in which imkern compiles a function."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
@@ -34,9 +36,23 @@ event.register("numba:compile", _FirstCompilation())
 def compiled(function: F, **options: Any) -> F:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
+        dispatcher = numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:  # neither the package's folder nor the home is writable
         return cast(F, numba.njit(**_OPTIONS, **options)(function))
+    if cache := getattr(dispatcher, "_cache", None):  # there is none where compiling is switched off
+        cache.load_overload, cache.save_overload = map(_if_possible, (cache.load_overload, cache.save_overload))
+    return cast(F, dispatcher)
+
+
+def _if_possible(access: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba lets a full disk or a cut file in its cache stop the work, which could as well be compiled again."""
+
+    def tolerant(*arguments: Any) -> Any:
+        with suppress(OSError, EOFError, UnpicklingError):
+            return access(*arguments)
+        return None
+
+    return tolerant
 
 
 def hot(function: F) -> F:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 
 
@@ -37,7 +38,9 @@ def require_count(name: str, value: object, least: int = 1, most: float = math.i
 
 def require_number(name: str, value: object, *, zero: bool = False, most: float = math.inf) -> None:
     """``value`` is finite and positive, or zero where that is allowed."""
-    number = float(value) if isinstance(value, Real) else math.nan
+    number = math.nan
+    with suppress(OverflowError):  # a whole number beyond any float
+        number = float(value) if isinstance(value, Real) else number
     span = ("of at least 0" if zero else "above 0") + ("" if most == math.inf else f" and at most {most:g}")
     valid = math.isfinite(number) and (0 < number <= most or (zero and number == 0))
     require(valid, f"{name} must be a number {span}, not {value!r}")

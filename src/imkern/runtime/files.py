@@ -1,42 +1,140 @@
 """Writing a file so that it is either whole or untouched."""
 
 import os
+import re
+import shutil
+import sys
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from imkern.runtime.errors import require
+from imkern.runtime.errors import InputError, require
 
 PathLike = str | os.PathLike[str]
+
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
+YOUNG = 60  # seconds for which an empty draft may be one that is not locked yet
+
+
+def real(path: PathLike) -> Path:
+    """As ``Path.resolve``, which raises on a link that loops."""
+    return Path(os.path.realpath(path))
+
+
+def relative_path(picture: str, folder: Path) -> str:
+    """How a table in ``folder`` names the picture."""
+    if os.path.isabs(picture):
+        return picture
+    whole = real(Path(picture).parent) / Path(picture).name
+    try:
+        return Path(os.path.relpath(whole, real(folder))).as_posix()
+    except ValueError:  # on Windows, it lies on another drive
+        return str(whole)
+
+
+def unused_name(path: Path, word: str) -> Path:
+    """``NAME.WORD.EXT`` beside the path, numbered if that is taken."""
+    names = (f"{path.stem}.{word}{f'-{number}' if number > 1 else ''}{path.suffix}" for number in count(1))
+    return next(path.with_name(name) for name in names if not os.path.lexists(path.with_name(name)))
+
+
+def is_stream(path: PathLike) -> bool:
+    """A pipe or a device, which must not be replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 def require_writable(path: PathLike) -> None:
     """Refuse a wrong output path before the work that it would waste."""
-    target = Path(path)
-    require(not target.is_dir(), f"cannot write {target}: it is a folder")
-    require(target.parent.is_dir(), f"cannot write {target}: the folder {target.parent} does not exist")
-    require(os.access(target if target.exists() else target.parent, os.W_OK), f"cannot write {target}: no permission")
+    target = real(path)
+    require(not os.path.isdir(path), f"cannot write {path}: it is a folder")
+    if is_stream(path):
+        return
+    require(os.path.isdir(target.parent), f"cannot write {path}: the folder {Path(path).parent} does not exist")
+    try:
+        with suppress(FileNotFoundError):
+            os.close(os.open(target, os.O_WRONLY))
+        with _draft(target):
+            pass
+    except PermissionError:
+        raise InputError(f"cannot write {path}: no permission, or another program holds it open") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 @contextmanager
 def replacing(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of ``path`` once the block has ended well."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device, which must not be replaced
+    """Open a file that takes the place of ``path``, with its permissions, once the block has ended well."""
+    if is_stream(path):
         with open(path, "wb") as stream:
             yield stream
         return
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    target = real(path)
     try:
-        with open(draft, "xb") as file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(target)
+        with _draft(target) as (draft, file):
+            with file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            _put_in_place(draft, target, keep=durable)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
+    if durable:
+        remove_stale_drafts(target.parent)
+
+
+def _put_in_place(draft: Path, target: Path, *, keep: bool) -> None:
+    try:
+        draft.replace(target)
+    except PermissionError as error:  # on Windows, a spreadsheet has opened it during the work
+        if not keep:
+            raise
+        kept = draft.rename(unused_name(target, "new"))
+        raise OSError(error.errno, f"another program may hold it open, so the result is in {kept}") from None
+
+
+@contextmanager
+def _draft(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A hidden file beside the target. It is locked while it is in use, and gone afterwards."""
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    with ExitStack() as stack:
+        stack.callback(draft.unlink, missing_ok=True)
+        mode = 0o600 if target.exists() else 0o666  # private until it has the target's
+        file = stack.enter_context(open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)))
+        with suppress(OSError):  # some file systems have no locks
+            stack.enter_context(_locked(draft))
+        if sys.platform != "win32":
+            with suppress(OSError):  # there may be no target, or its owner may not be ours to give
+                os.chown(draft, -1, target.stat().st_gid)
+                os.chown(draft, target.stat().st_uid, -1)
+        with suppress(OSError):
+            shutil.copymode(target, draft)
+        yield draft, file
+
+
+@contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    """Raises OSError if another process holds the lock. Windows needs none: an open file cannot be removed there."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    with open(file, "rb") as holder:
+        fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+def remove_stale_drafts(folder: Path) -> None:
+    """Those of runs that were killed."""
+    with suppress(OSError):
+        for draft in (folder / name for name in os.listdir(folder) if _DRAFT.fullmatch(name)):
+            with suppress(OSError):
+                status = draft.stat()
+                if status.st_size or time.time() - status.st_mtime > YOUNG:
+                    with _locked(draft):
+                        draft.unlink()

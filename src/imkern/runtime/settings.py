@@ -1,9 +1,11 @@
-"""Settings that change how work is done, and not what it is."""
+"""Settings that hold for all work in a block: how it is run, and how pictures are read."""
 
+import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Real
 from typing import Any, NamedTuple
 
 from imkern.runtime.errors import require, require_choice, require_count, require_number
@@ -15,6 +17,9 @@ class Settings(NamedTuple):
     memory_gb: float = 8.0  # half of a usual laptop's
     tile: int | None = None
     engine: str = "auto"
+    window: tuple[float, float] | None = None
+    bands: tuple[int, ...] | None = None
+    page: int | None = None
 
 
 _settings: ContextVar[Settings | None] = ContextVar("imkern_settings", default=None)
@@ -46,6 +51,9 @@ def config(
     memory_gb: float | None = None,
     tile: int | None = None,
     engine: str | None = None,
+    window: tuple[float, float] | None = None,
+    bands: Sequence[int] | None = None,
+    page: int | None = None,
 ) -> Iterator[None]:
     """Change how imkern works inside a ``with`` block.
 
@@ -64,7 +72,14 @@ def config(
         Items along each side of a tile of a Gram matrix. At first it follows the items' size.
     engine : {"auto", "onnx", "torch"}, default=None
         What runs the backbone. At first ``"auto"``: ONNX Runtime, or torch for a GPU or another architecture.
-        This is the only setting that can change a result, by the rounding of the features.
+        It can change a result, by the rounding of the features.
+    window : (float, float), default=None
+        The values of a picture that become black and white. At first they are fitted to the training pictures.
+    bands : sequence of one or three ints, default=None
+        The bands that become grey, or red, green and blue, counted from 1. At first the first ones.
+    page : int, default=None
+        The page of a stack that is read, counted from 1. A model keeps the window, the bands and the page of its
+        training, and uses them wherever none are set.
 
     Yields
     ------
@@ -79,7 +94,8 @@ def config(
     """
     from sklearn import get_config, set_config
 
-    with overriding(cache=cache, progress=progress, memory_gb=memory_gb, tile=tile, engine=engine) as settings:
+    running = {"cache": cache, "progress": progress, "memory_gb": memory_gb, "tile": tile, "engine": engine}
+    with overriding(**running, window=window, bands=bands, page=page) as settings:
         plain_value = get_config()[_CARRIER_KEY]
         carrier = _Carrier(plain_value)
         carrier.settings = settings
@@ -99,11 +115,27 @@ def overriding(**given: Any) -> Iterator[Settings]:
     if settings.tile is not None:
         require_count("tile", settings.tile)
     require_choice("engine", settings.engine, ("auto", "onnx", "torch"))
-    token = _settings.set(settings)
+    token = _settings.set(settings := _with_checked_reading(settings))
     try:
         yield settings
     finally:
         _settings.reset(token)
+
+
+def _with_checked_reading(settings: Settings) -> Settings:
+    window, bands, page = settings.window, settings.bands, settings.page
+    if window is not None:
+        is_pair = isinstance(window, Sized) and len(window) == 2 and all(isinstance(end, Real) for end in window)
+        require(is_pair and -math.inf < window[0] < window[1] < math.inf, f"the window must be low, high, not {window}")
+        window = float(window[0]), float(window[1])
+    if bands is not None:
+        require(isinstance(bands, Sized) and len(bands) in (1, 3), f"choose one band or three, not {bands}")
+        for band in bands:
+            require_count("a band", band)
+        bands = tuple(map(int, bands))
+    if page is not None:
+        require_count("the page", page)
+    return settings._replace(window=window, bands=bands)
 
 
 def require_memory(n_bytes: float, work: str, way_out: str) -> None:

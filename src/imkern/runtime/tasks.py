@@ -19,6 +19,7 @@ from imkern.runtime.progress import track
 from imkern.runtime.settings import current
 
 TASKS_PER_THREAD = 4  # submitted ahead: enough that one slow task leaves no thread idle
+TASKS_SHARE = 0.5  # of the memory budget; the rest is for the program and the results
 
 
 class Task(NamedTuple):
@@ -27,6 +28,7 @@ class Task(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     key: str | None = None
+    n_bytes: float = 0  # that it holds while it waits or runs, if that may be much
 
 
 class Known(NamedTuple):
@@ -98,10 +100,11 @@ def _wait_for(future: Any) -> Any:
 
 def _results(tasks: Iterable[Task | Known], submit: Callable[..., Any], ahead: int) -> Iterator[Any]:
     store = Cache() if current().cache else None
-    pending: deque[tuple[Any, str | None]] = deque()
+    pending: deque[tuple[Any, str | None, float]] = deque()
+    room = TASKS_SHARE * current().memory_gb * 1e9
 
     def finish_oldest() -> Any:
-        future, key = pending.popleft()
+        future, key, _ = pending.popleft()
         result = _wait_for(future)
         if store and key:
             store.put(key, result)
@@ -109,11 +112,13 @@ def _results(tasks: Iterable[Task | Known], submit: Callable[..., Any], ahead: i
 
     for task in tasks:
         if isinstance(task, Known):
-            pending.append((_done(task.result), None))
+            pending.append((_done(task.result), None, 0))
         elif store and task.key and (cached := store.get(task.key)) is not None:
-            pending.append((_done(cached), None))
+            pending.append((_done(cached), None, 0))
         else:
-            pending.append((submit(task.function, *task.arguments), task.key))
+            while pending and task.n_bytes + sum(n_bytes for *_, n_bytes in pending) > room:
+                yield finish_oldest()
+            pending.append((submit(task.function, *task.arguments), task.key, task.n_bytes))
         if len(pending) > ahead:
             yield finish_oldest()
     while pending:

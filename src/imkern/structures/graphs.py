@@ -13,6 +13,9 @@ from imkern.structures.sets import FeatureSets
 
 Attribute = str | Sequence[str] | None
 
+# Set by hand. The walks hold all pairs of vertices, and so meet the memory budget much sooner.
+MAX_VERTICES, MAX_DEGREE = 1_000_000, 100_000
+
 
 class Graph(NamedTuple):
     """One graph, as :meth:`imkern.Graphs.from_lists` takes it.
@@ -270,6 +273,8 @@ class Graphs(Collection):
             if faulty.any():
                 raise InputError(f"graph {np.searchsorted(table.stops, faulty.argmax(), 'right')} has {fault}")
 
+        require(vertices.sizes.max(initial=0) <= MAX_VERTICES, f"a graph is past the limit of {MAX_VERTICES} vertices")
+        refuse(degrees > MAX_DEGREE, vertices, f"a vertex past the limit of {MAX_DEGREE} neighbours")
         refuse(~(np.isfinite(weights) & (weights > 0)), vertices, "a weight that is not positive")
         refuse((heads < 0) | (heads >= np.repeat(vertices.sizes, edges.sizes)), edges, "a neighbour out of range")
         tails = np.repeat(np.arange(len(degrees)), degrees)

@@ -5,6 +5,10 @@ from typing import Any
 import numpy as np
 
 from imkern.runtime import InputError, require
+from imkern.runtime.settings import require_memory
+
+MAX_CLASSES = 10_000  # set by hand; each is an output of every fit
+ONE_HOT_COPIES = 6  # that the solver holds
 
 
 def is_missing(value: Any) -> bool:
@@ -54,7 +58,9 @@ def encode_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     require(not fractional, "the labels are continuous; for numbers, use a regressor such as ImageRegressor")
     classes, codes = encode_classes(labels)
     require(len(classes) > 1, f"at least two classes are needed, but the labels are {classes.tolist()}")
-    return classes, np.eye(len(classes))[codes]
+    require(len(classes) <= MAX_CLASSES, f"{len(classes)} classes are past the limit of {MAX_CLASSES}")
+    require_memory(8 * ONE_HOT_COPIES * n * len(classes), f"{n} labels of {len(classes)} classes", "Use fewer classes")
+    return classes, (codes[:, None] == np.arange(len(classes))).astype(np.float64)
 
 
 def as_numbers(labels: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from imkern.io.pictures import WhiteLevels, fetch, to_pixels
+from imkern.io.pictures import Reading, fetch, to_pixels
 
 QUALITY = 90  # of JPEG, at which its blocks do not pass for detail
 
@@ -21,9 +21,9 @@ def explanation_png(explanation: Any) -> bytes:
         return rendered(plot_explanation(explanation), "png")
 
 
-def picture_jpeg(picture: Any, white_levels: WhiteLevels, size: int) -> bytes:
+def picture_jpeg(picture: Any, reading: Reading, size: int) -> bytes:
     """As imkern reads it, whatever its format, at most ``size`` pixels a side."""
-    pixels, _ = to_pixels(fetch(picture), white_levels, size)
+    pixels, _ = to_pixels(fetch(picture), reading.as_configured(), size)
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=QUALITY, subsampling=0)
     return file.getvalue()

@@ -74,8 +74,8 @@ def make_app(session: Session, token: str) -> ASGIApp:
         position = session.position_of(picture)
         try:
             with painters.place():
-                white_levels = session.describing.white_levels
-                jpeg = await painters.run(picture_jpeg, session.files[position].path, white_levels, size)
+                reading = session.describing.reading
+                jpeg = await painters.run(picture_jpeg, session.files[position].path, reading, size)
         except InputError as error:
             session.undrawable = session.undrawable | {position: str(error)}
             raise

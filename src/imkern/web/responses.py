@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from imkern.io.decoding import TooManyPixels
+from imkern.io.formats.protocol import TooManyPixels
 from imkern.runtime import InputError
 
 

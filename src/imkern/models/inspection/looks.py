@@ -12,7 +12,7 @@ from imkern.backbones import locate
 from imkern.features.deep import backbone_name
 from imkern.features.describing import describe
 from imkern.features.inspection import LARGEST_SIZE, DeepPatchGrids, PatchGrids
-from imkern.io.pictures import WhiteLevels, fetch, read_picture, to_pixels, white_levels
+from imkern.io.pictures import WORKING_SIZE, Reading, fetch, fit_reading, read_pixels, to_pixels
 from imkern.pipeline.channels import FINGERPRINTS, TOKENS
 from imkern.runtime import InputError, require
 from imkern.structures.channels import Channels, unpack
@@ -40,21 +40,21 @@ class Look(NamedTuple):
 @dataclass(frozen=True)
 class Looker:
     extractors: dict[str, PatchGrids]  # just one
-    white_levels: WhiteLevels
+    reading: Reading
     side: float  # of a square with the area of a typical good picture
 
     @classmethod
     def of(cls, good: Sequence[Any], *, deep: bool, backbone: str | None, size: int | None, mask: Any) -> Self:
-        levels = white_levels(good)
-        side = _typical_side(good, levels)
+        reading = fit_reading(good)
+        side = _typical_side(good, reading)
         if size is None:
             size = int(np.clip(side / MOST_SHRINKAGE, USUAL_SIZE, LARGEST_SIZE))
         settings: dict[str, Any] = {"size": size, "mask": None if mask is None else read_mask(mask)}
         if not deep:
-            return cls({"patches": PatchGrids(**settings)}, levels, side)
+            return cls({"patches": PatchGrids(**settings)}, reading, side)
         weights = locate(name := backbone_name(backbone), None)
         extractor = DeepPatchGrids(**settings, backbone=name, revision=weights.revision, checksum=weights.checksum)
-        return cls({TOKENS: extractor}, levels, side)
+        return cls({TOKENS: extractor}, reading, side)
 
     @property
     def extractor(self) -> PatchGrids:
@@ -73,7 +73,7 @@ class Looker:
 
     def look_at(self, pictures: Sequence[Any]) -> Iterator[Look | str]:
         """For each picture in turn, its look, or the reason why it cannot be read."""
-        for arrays in describe(pictures, self.extractors, self.white_levels):
+        for arrays in describe(pictures, self.extractors, self.reading):
             if isinstance(arrays, str):
                 yield arrays
                 continue
@@ -94,16 +94,16 @@ class Looker:
 
 def read_mask(mask: Any) -> np.ndarray:
     """True where it is nearer to its brightest than to black."""
-    levels = read_picture(mask).max(2)
+    levels = read_pixels(mask, WORKING_SIZE).max(2)
     require(levels.any(), "the mask is all black, which leaves nothing to inspect; paint the area to inspect white")
     return levels > levels.max() / 2
 
 
-def _typical_side(pictures: Sequence[Any], levels: WhiteLevels) -> float:
+def _typical_side(pictures: Sequence[Any], reading: Reading) -> float:
     sides: list[float] = []
     for picture in pictures:
         with suppress(InputError):  # an unreadable picture is named when it is described
-            height, width, _ = to_pixels(fetch(picture), levels, PatchGrids._working_size)[0].shape
+            height, width, _ = to_pixels(fetch(picture), reading, PatchGrids._working_size)[0].shape
             sides.append((height * width) ** 0.5)
         if len(sides) == N_MEASURED:
             break

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from imkern.io.pictures import Reading
 from imkern.models.inspection.looks import Look
 from imkern.models.inspection.trained import TrainedInspector
 from imkern.models.retrieval import IndexedPictures
@@ -9,6 +10,7 @@ from imkern.models.training import TrainedModel
 from imkern.pipeline.channels import THUMBNAILS, extra_column
 from imkern.pipeline.kernel import PictureKernel
 from imkern.runtime import require
+from imkern.runtime.settings import overriding
 from imkern.structures.channels import Channels
 
 _MISFIT = "its arrays do not fit together"
@@ -43,6 +45,7 @@ def check_index(indexed: IndexedPictures, paths: list[str]) -> None:
 def check_inspector(model: TrainedInspector) -> None:
     """By judging a blank picture, which uses every array."""
     model.looker.extractor._check_settings()
+    _check_reading(model.looker.reading)
     mask = model.looker.extractor.mask
     require(mask is None or (mask.ndim == 2 and mask.dtype == bool and mask.any()), "its mask is none")
     require(len(model.names) == len(model.jpegs) == len(model.arrangement.good), _MISFIT)
@@ -52,11 +55,17 @@ def check_inspector(model: TrainedInspector) -> None:
     require(np.isfinite(model.judge(blank).score), _OUT_OF_RANGE)
 
 
+def _check_reading(reading: Reading) -> None:
+    for window in (*reading.windows.values(), None):
+        with overriding(window=window, bands=reading.bands, page=reading.page):  # which checks them
+            pass
+
+
 def _check_kernel(kernel: PictureKernel, reference: Channels) -> None:
     """Check all that stands between a new picture and its kernel values against ``reference``."""
     extraction = kernel.extraction
     require(kernel.terms and len(reference), "it has no kernels or no pictures")
-    require(all(float(level) > 0 for level in extraction.white_levels.values()), "a white level is not positive")
+    _check_reading(extraction.reading)
     for extractor in extraction.extractors.values():
         extractor._check_settings()
     for column in extraction.columns:

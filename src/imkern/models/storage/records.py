@@ -8,6 +8,7 @@ from imkern.features.fingerprints import Fingerprints
 from imkern.features.inspection import DeepPatchGrids, PatchGrids
 from imkern.features.moments import DenseMoments
 from imkern.features.regions import RegionLevels
+from imkern.io.pictures import Reading
 from imkern.learn.one_class import Usual
 from imkern.models.inspection.arrangement import Arrangement
 from imkern.models.inspection.looks import Looker
@@ -64,7 +65,8 @@ RECORDS = {
     "Finding": _record(Definiteness, "min_eigenvalue negative_mass repair"),
     "PatchGrids": _record(PatchGrids, "size mask"),
     "DeepPatchGrids": _record(DeepPatchGrids, "size mask backbone revision checksum"),
-    "Looker": _record(Looker, "extractors white_levels side"),
+    "Looker": _record(Looker, "extractors reading side"),
+    "Reading": _record(Reading, "windows bands page"),
     "Usual": _record(Usual, "mean axes deviations memory"),
     "Surface": _record(Surface, "layers towards_defects"),
     "Arrangement": _record(Arrangement, "axes good"),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from imkern.io.pictures import Reading
 from imkern.learn.combination import DecisionFunction
 from imkern.models.retrieval import IndexedPictures
 from imkern.models.storage.checks import check_index, check_inspector, check_model
@@ -78,14 +79,16 @@ def _read_term(fields: State) -> Term:
 
 def _write_extraction(extraction: Extraction) -> Fields:
     extractors = _renamed(extraction.extractors, _SOURCE_TO_FILE)
-    fields = {"white": extraction.white_levels, "columns": extraction.columns, "projections": extraction.projections}
+    fields = {"reading": extraction.reading, "columns": extraction.columns, "projections": extraction.projections}
     return Fields("Reader", {"extractors": extractors} | fields)
 
 
 def _read_kernel(state: State, terms: list[State]) -> PictureKernel:
     fields = state["reader"]
     extractors = _renamed(fields["extractors"], _SOURCE_FROM_FILE)
-    extraction = Extraction(extractors, fields["white"], fields["columns"], fields.get("projections", []))
+    # A file without a reading has only the values of white.
+    reading = fields.get("reading") or Reading({key: (0, white) for key, white in fields["white"].items()})
+    extraction = Extraction(extractors, reading, fields["columns"], fields.get("projections", []))
     return PictureKernel(state["preset"], extraction, [_read_term(term) for term in terms])
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from imkern.io.inventory import PoolFile, record_digests
 from imkern.io.label_store import CannotKeep, LabelStore
+from imkern.io.pictures import Reading
 from imkern.runtime import ImkernWarning, InputError
 
 PREVIEW = 64  # pictures for the first sorter, which is there within seconds
@@ -33,7 +34,7 @@ class Describing:
         self.sorter: Any = None
         self.errors: dict[int, str] = {}  # by position among the files
         self.notices: list[str] = []
-        self.white_levels: dict[str, float] = {}
+        self.reading = Reading()
         self.preset = preset
         self.backbone = backbone
         self._files = files
@@ -61,7 +62,7 @@ class Describing:
         landmarks = recalled.landmarks if recalled else choose_landmarks(len(self._files))
         pieces = [recalled.embedded] if recalled else []
         if recalled:
-            self.white_levels = recalled.white_levels
+            self.reading = recalled.reading
             self._publish(recalled.embedded, recalled.graph)
         done = {i for piece in pieces for i in (*piece.indices.tolist(), *piece.errors)}
         order = dict.fromkeys([*landmarks.tolist(), *labelled, *shuffled(len(self._files)).tolist()])
@@ -81,7 +82,7 @@ class Describing:
                 if len(done) >= min(2 * n_published, len(self._files)):
                     pieces, n_published = [joined(pieces)], len(done)
                     graph = self._publish(pieces[0])
-                    cache.keep([file.digest for file in self._files], landmarks, pieces[0], graph, self.white_levels)
+                    cache.keep([file.digest for file in self._files], landmarks, pieces[0], graph, self.reading)
         self.progress = Progress("ready", len(self._files), len(self._files))
 
     def _make_kernel(self) -> Any:
@@ -98,7 +99,7 @@ class Describing:
         from imkern.pipeline.pool import PoolEmbedder, joined
 
         extraction = kernel.extraction.fitted([self._paths[i] for i in landmarks])
-        self.white_levels = extraction.white_levels
+        self.reading = extraction.reading
         with remembering_features():
             for start in range(0, len(landmarks) if is_first else 0, STEP):
                 for batch in extraction.batches(self._paths, indices=landmarks[start : start + STEP]):

@@ -20,6 +20,7 @@ from imkern.io.inventory import PoolFile, record_digests, take_inventory
 from imkern.io.label_changes import Change, ClassChange, Decisions
 from imkern.io.label_store import LabelStore, store_path
 from imkern.runtime import require, warn
+from imkern.runtime.files import real
 from imkern.runtime.settings import overriding
 from imkern.runtime.tasks import n_threads, serial_libraries
 from imkern.web.labelling import checks
@@ -133,8 +134,8 @@ class Session:
         return self._apply(lambda connection: label_changes.importing(connection, self._sub_folders))
 
     def take_table_labels(self, table: Path) -> None:
-        ids = {file.path.resolve(): file.id for file in self.files}
-        given = {Path(path).resolve(): label for path, label in read_labels(table).items()}
+        ids = {real(file.path): file.id for file in self.files}
+        given = {real(path): label for path, label in read_labels(table).items()}
         names = {ids[path]: label for path, label in given.items() if path in ids}
         require(names or not given, f"{table} labels no picture in {self.folder}; its paths start from the table")
         if strangers := [path for path in given if path not in ids]:

@@ -1,0 +1,132 @@
+"""One guard for all commands: no output replaces an input, or labels that someone typed in."""
+
+import filecmp
+import os
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from imkern.cli.output import say
+from imkern.runtime import InputError, require
+from imkern.runtime.files import is_stream, real, require_writable, unused_name
+
+OUTPUT_FILES = ("output", "report", "export_groups", "plot")
+OUTPUT_FOLDERS = ("sort_into", "maps")
+MAY_UPDATE = "extend"  # the one input that may also be the output
+HEADER_BYTES = 1 << 16  # in which a table's header is sought
+
+
+@contextmanager
+def guarding(given: Mapping[str, Any]) -> Iterator[None]:
+    """``given`` are a command's arguments. Each path among them is an input, unless its name says otherwise."""
+    outputs = [path for name in OUTPUT_FILES if (path := given.get(name))]
+    for path in outputs:
+        require_writable(path)
+        is_twice = sum(real(path) == real(other) for other in outputs) > 1
+        require(not is_twice or is_stream(path), f"cannot write {path} twice")
+    old_files = [path for path in outputs if os.path.isfile(path) and not is_same_file(path, given.get(MAY_UPDATE))]
+    if old_files:
+        inputs = (value for name, value in given.items() if name not in OUTPUT_FILES + OUTPUT_FOLDERS)
+        require_no_input(old_files, _files_of(inputs, given.get("backbone")))
+    with ExitStack() as stack:
+        for path in outputs:
+            if not is_same_file(path, given.get(MAY_UPDATE)):
+                stack.enter_context(_keeping_typed_labels(path))
+        yield
+
+
+def is_same_file(one: Any, other: Any) -> bool:
+    try:
+        return bool(one and other and os.path.samefile(one, other))
+    except (OSError, ValueError):
+        return False
+
+
+def require_no_input(outputs: Sequence[Path | None], inputs: Iterable[Any]) -> None:
+    for file in inputs:
+        for output in outputs:
+            require(not is_same_file(output, file), f"cannot write {output}: it is also an input")
+
+
+def _files_of(values: Iterable[Any], backbone: str | None) -> Iterator[Any]:
+    """The files that these arguments name, and the pictures that those list or hold."""
+    places = [path for value in values for path in (value if isinstance(value, list) else [value])]
+    places = [place for place in places if isinstance(place, Path)]
+    yield from places
+    if backbone and os.path.isdir(backbone):
+        yield from Path(backbone).iterdir()
+    for place in places:
+        yield from _pictures_at(place)
+
+
+def _pictures_at(place: Path) -> list[str]:
+    from imkern.io import find_pictures
+
+    with suppress(InputError, OSError), warnings.catch_warnings(action="ignore"):  # the command will say it
+        return find_pictures(place)
+    return []
+
+
+@contextmanager
+def _keeping_typed_labels(path: Path) -> Iterator[None]:
+    """The copy is made first, so that no kill can come between losing the labels and keeping them."""
+    copy, is_old = None, os.path.isfile(path)
+    if is_old and _has_labels(path) and not _is_as_written(path):
+        copy = shutil.copy2(path, unused_name(path, "old"))
+    before = path.stat().st_mtime_ns if is_old else None
+    try:
+        yield
+    finally:
+        if copy and filecmp.cmp(copy, path, shallow=False):
+            os.unlink(copy)
+        elif copy:
+            say(f"{path} held labels that may have been typed in, so it is kept as {copy}.")
+        if os.path.isfile(path) and path.stat().st_mtime_ns != before and _has_labels(path):
+            _note_as_written(path)
+
+
+def _has_labels(file: Path) -> bool:
+    """Whether it is a table with a filled column of labels, in any encoding that a spreadsheet saves."""
+    from imkern.io import tables
+    from imkern.io.listings import current_layout, has_label_name
+
+    def label_names(names: list[str]) -> list[str]:
+        return has_label_name(names) + [name for name in names if name == chosen]
+
+    chosen = tables.column_name(current_layout().label_column or "")
+    with open(file, "rb") as stream:
+        # Without its zeros and its mark, UTF-16 shows the names too.
+        start = stream.read(HEADER_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+    if not (header := tables.find_header(file, start, lambda names: len(names) > 1 and bool(label_names(names)))):
+        return False
+    try:
+        table = tables.parse_table(file, tables.read_text(file), *header)
+    except InputError:  # nothing says that it is empty
+        return True
+    return any(any(table.columns[name]) for name in label_names(list(table.columns)))
+
+
+def _receipt(file: Path) -> str:
+    from imkern.runtime.cache import digest
+
+    return digest("written", str(real(file)), file)
+
+
+def _note_as_written(file: Path) -> None:
+    """The cache remembers imkern's own tables. If it forgets one, that only costs a copy."""
+    import numpy as np
+
+    from imkern.runtime.cache import Cache
+    from imkern.runtime.settings import current
+
+    if current().cache:
+        Cache().put(_receipt(file), {"is_written": np.array(True)})
+
+
+def _is_as_written(file: Path) -> bool:
+    from imkern.runtime.cache import Cache
+
+    return Cache().get(_receipt(file)) is not None

@@ -1,0 +1,112 @@
+"""What imkern sees in a data set, before any training."""
+
+import warnings
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imkern.features.fingerprints import open_thumbnail
+from imkern.io.datasets import find_pictures, is_table, read_labelled
+from imkern.io.folders import passed_over, split_parts, subfolders
+from imkern.io.listings import Listing
+from imkern.io.pictures import Reading, fetch, header_of
+from imkern.pipeline.channels import THUMBNAILS
+from imkern.pipeline.conflicts import warn_of_conflicts
+from imkern.pipeline.extraction import Extraction, named_errors
+from imkern.pipeline.presets import extractors_for
+from imkern.pipeline.repeats import find_repeats
+from imkern.runtime import ImkernWarning, InputError, warn
+from imkern.structures.channels import concatenate
+
+NO_CLASS = "(no class)"
+BLANK = 4  # grey levels between a picture's darkest and brightest; JPEG's own noise is about that
+
+
+class Overview(NamedTuple):
+    summary: dict[str, Any]
+    by_class: dict[str, list[str]]  # the readable pictures
+    thumbnails: dict[str, bytes]
+
+
+def look_over(data: Path, *, numeric: bool) -> Overview:
+    with warnings.catch_warnings(record=True, action="always", category=ImkernWarning) as caught:
+        overview = _look_over(data, numeric)
+    for one in caught or ():
+        warn(str(one.message), one.category)  # type: ignore[arg-type]
+    notes = [str(one.message) for one in caught or () if issubclass(one.category, ImkernWarning)]
+    return overview._replace(summary=overview.summary | {"warnings": list(dict.fromkeys(notes))})
+
+
+def _look_over(data: Path, numeric: bool) -> Overview:
+    paths, labels = _listed(data, numeric)
+    extraction = Extraction(extractors_for([])).fitted(paths)
+    batches = list(extraction.batches(paths, hold=True))
+    errors = {index: cause for batch in batches for index, cause in batch.errors.items()}
+    readable = [index for batch in batches for index in batch.indices.tolist()]
+    names = [paths[i] for i in readable]
+    by_class: dict[str, list[str]] = {label: [] for label in sorted(set(labels))}
+    for i in readable:
+        by_class[labels[i]].append(paths[i])
+
+    thumbnails, groups = {}, defaultdict(list)
+    if readable:
+        channels = concatenate(batch.channels for batch in batches if batch.channels is not None)
+        thumbnails = dict(zip(names, THUMBNAILS.of(channels)))
+        for name, group in zip(names, find_repeats(channels, np.zeros(len(names), int)).groups):
+            groups[group].append(name)
+        warn_of_conflicts(channels, np.array([labels[i].rpartition(" / ")[2] for i in readable]), names)
+    sizes, depths = _sizes_and_depths(names, extraction.reading)
+    summary = {
+        "n_pictures": len(names),
+        "classes": {label: len(own) for label, own in by_class.items()},
+        "sizes": sizes,
+        "depths": depths,
+        "window": extraction.reading.describe_windows(),
+        "copies": [group for group in groups.values() if len(group) > 1],
+        "blank": [
+            name for name, jpeg in thumbnails.items() if np.ptp(open_thumbnail(jpeg), axis=(0, 1)).max() <= BLANK
+        ],
+        "unreadable": named_errors(paths, errors),
+        "skipped": passed_over(data, paths) if data.is_dir() else [],
+    }
+    return Overview(summary, by_class, thumbnails)
+
+
+def _listed(data: Path, numeric: bool) -> tuple[list[str], list[str]]:
+    """Each picture, and the heading under which it stands."""
+    if data.is_dir() and (parts := split_parts(data)):
+        listed = {part.name: _listed(part, numeric) for part in parts}
+        paths = [path for own, _ in listed.values() for path in own]
+        return paths, [f"{part} / {label}" for part, (_, labels) in listed.items() for label in labels]
+    if not _has_labels(data) or numeric:
+        paths = find_pictures(data)
+        return paths, [NO_CLASS] * len(paths)
+    found = read_labelled(data)
+    return found.paths + found.unlabelled, found.labels.tolist() + [NO_CLASS] * len(found.unlabelled)
+
+
+def _has_labels(data: Path) -> bool:
+    if not is_table(data):
+        return not data.is_dir() or bool(subfolders(data))
+    listing = Listing(data)
+    try:
+        return any(listing.labels()[0])
+    except InputError:
+        if len(listing.table.columns) > 1:
+            raise
+        return False
+
+
+def _sizes_and_depths(paths: list[str], reading: Reading) -> tuple[dict[str, int], dict[str, int]]:
+    """The commonest first."""
+    sizes, depths = Counter[str](), Counter[str]()
+    for path in paths:
+        opened = header_of(fetch(path), reading.choice())
+        sizes[f"{opened.width} × {opened.height}"] += 1
+        kind = {"f": "floats", "i": "signed", "u": "unsigned", "b": "unsigned"}[opened.sample_type.kind]
+        bits = 1 if opened.sample_type.kind == "b" else 8 * opened.sample_type.itemsize
+        pages = f", {opened.n_pages} pages" if opened.n_pages > 1 else ""
+        depths[f"{opened.n_bands} × {bits}-bit {kind}{pages}"] += 1
+    return dict(sizes.most_common()), dict(depths.most_common())

@@ -1,0 +1,23 @@
+"""From the bytes of a file to its samples at their full depth, and all that the file declares about them."""
+
+from imkern.io.formats import common, deep, dicom, npy, tiff
+from imkern.io.formats.protocol import Choice, Opened
+from imkern.runtime import InputError, require
+
+PREFIX_LENGTH = 132  # bytes that tell the format
+
+
+def require_known(prefix: bytes) -> None:
+    require(prefix, "the file is empty")
+    if not any(module.accepts(prefix) for module in (tiff, dicom, npy, common)):
+        raise InputError(common.why_unknown(prefix))
+
+
+def open_picture(data: bytes, choice: Choice) -> Opened:
+    """Read the header, and decode nothing."""
+    require_known(prefix := data[:PREFIX_LENGTH])
+    # A DICOM file may start with a TIFF header.
+    for module in (dicom, tiff, npy):
+        if module.accepts(prefix):
+            return module.open_file(data, choice)
+    return deep.open_file(data) or common.open_file(data, choice)

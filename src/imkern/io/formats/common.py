@@ -1,0 +1,116 @@
+"""Everyday formats, through Pillow."""
+
+import io
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, PngImagePlugin
+
+from imkern.io.formats.protocol import Choice, Decoded, Opened, as_picture, page_index
+from imkern.runtime import InputError
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "PPM", "JPEG2000")
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+
+
+@cache
+def _openers() -> list[Any]:
+    with suppress(ImportError):
+        import_module("pillow_heif").register_heif_opener()
+    Image.init()
+    return [Image.OPEN[name] for name in FORMATS if name in Image.OPEN]
+
+
+def accepts(prefix: bytes) -> bool:
+    return any(recognises(prefix) is True for _, recognises in _openers())
+
+
+def why_unknown(prefix: bytes) -> str:
+    if prefix[8:12] in _HEIF_BRANDS and "HEIF" not in Image.OPEN:
+        return 'reading HEIC needs the heic extra: pip install ".[heic]" in imkern\'s folder'
+    return "it is not a picture in a known format, or its header is damaged"
+
+
+def open_with_pillow(data: bytes) -> Any:
+    """``Image.open`` refuses a 200-megapixel photo unless a process-wide limit is lifted, so this calls its plugins."""
+    if data.startswith(PNG_SIGNATURE):
+        data = _without_huge_notes(data)
+    for opener, recognises in _openers():
+        if recognises(data[:16]) is True:
+            with suppress(SyntaxError):  # a plugin's way to say "not mine"
+                return opener(io.BytesIO(data), "")
+    raise InputError(why_unknown(data))
+
+
+def open_file(data: bytes, choice: Choice) -> Opened:
+    picture = open_with_pillow(data)
+    width, height = picture.size
+    # A phone's JPEG holds previews and gain maps, which are no pages.
+    n_pages = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
+    decode = partial(_decode, picture, page_index(choice, n_pages))
+    scale = min(1, choice.size / max(width, height, 1))
+    picture.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))  # only a JPEG can
+    sample_type = np.dtype({"I": np.int32, "F": np.float32}.get(picture.mode[0], np.uint8))
+    # Pillow holds four bytes a pixel, and copies them to turn the picture or to weigh it by its alpha.
+    n_bytes = 8 * picture.width * picture.height
+    return Opened(width, height, len(picture.getbands()), sample_type, decode, n_pages, n_bytes)
+
+
+def _decode(picture: Image.Image, page: int) -> Decoded:
+    if page:
+        picture.seek(page)
+    return from_pillow(picture)
+
+
+def from_pillow(picture: Image.Image) -> Decoded:
+    picture.load()  # turns a TIFF upright, and drops its orientation tag
+    decoded = as_picture(np.asarray(picture)) if picture.mode.startswith(("I", "F")) else Decoded(picture)
+    return with_metadata(decoded, picture)
+
+
+def with_metadata(decoded: Decoded, picture: Image.Image) -> Decoded:
+    decoded = decoded._replace(profile=picture.info.get("icc_profile"))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+        return decoded._replace(note="its EXIF data are malformed, so it is not turned")
+    return decoded._replace(orientation=orientation if isinstance(orientation, int) else 1)
+
+
+def _chunks(data: bytes) -> Iterator[memoryview]:
+    """Of a PNG, each with its length, type and checksum. The last may be cut short."""
+    start = len(PNG_SIGNATURE)
+    while start < len(data):
+        stop = start + 12 + int.from_bytes(data[start : start + 4])
+        yield memoryview(data)[start:stop]
+        start = stop
+
+
+def _without_huge_notes(data: bytes) -> bytes:
+    """Pillow refuses a PNG whose text, such as XMP, is past a process-wide limit."""
+    chunks = list(_chunks(data))
+    kept = [chunk for chunk in chunks if not _is_huge_note(chunk)]
+    return data if len(kept) == len(chunks) else b"".join([PNG_SIGNATURE, *kept])
+
+
+def _is_huge_note(chunk: memoryview) -> bool:
+    kind, limit = bytes(chunk[4:8]), PngImagePlugin.MAX_TEXT_CHUNK
+    if kind not in (b"tEXt", b"zTXt", b"iTXt", b"iCCP"):
+        return False
+    if len(chunk) > limit:
+        return True
+    _, _, body = bytes(chunk[8:-4]).partition(b"\0")  # after the keyword
+    packed = body[2:].split(b"\0", 2)[-1] if kind == b"iTXt" else body[1:]
+    try:
+        return len(zlib.decompressobj().decompress(packed, limit)) >= limit
+    except zlib.error:  # it is not compressed
+        return False

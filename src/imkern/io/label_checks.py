@@ -1,0 +1,35 @@
+"""Slips in a set's labels."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from imkern.io.numbers import is_number
+from imkern.runtime import warn
+
+# So many numbers, with at most two pictures each on average, are hardly classes. Set by hand.
+MANY_NUMBERS, FEW_PER_NUMBER = 20, 2
+MOST_NAMED = 5
+
+
+def _folded(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def checked_classes(source: Path, labels: list[str], *, merge: bool) -> list[str]:
+    """With ``merge``, labels that differ only in case, spaces or Unicode form get their commonest spelling."""
+    counts = Counter(labels)
+    if len(counts) >= max(MANY_NUMBERS, len(labels) / FEW_PER_NUMBER) and all(map(is_number, counts)):
+        warn(
+            f"{source}: its {len(counts)} different numbers count as classes; to predict numbers, use --task regression"
+        )
+    spellings = defaultdict(list)
+    for label, _ in counts.most_common():
+        spellings[_folded(label)].append(label)
+    if merge:
+        return [spellings[_folded(label)][0] for label in labels]
+    if alike := [" and ".join(map(repr, own)) for own in spellings.values() if len(own) > 1]:
+        more = f", and {len(alike) - MOST_NAMED} more" if len(alike) > MOST_NAMED else ""
+        named = "; ".join(alike[:MOST_NAMED])
+        warn(f"{source}: the labels {named}{more} count as different classes; --merge-labels makes them one")
+    return labels

@@ -1,0 +1,159 @@
+"""Tables that list pictures, as competitions and labelling tools give them: which columns hold paths and labels."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from imkern.io import tables
+from imkern.io.folders import composed
+from imkern.io.locating import locate_pictures
+from imkern.io.tables import Table
+from imkern.runtime import InputError, require, warn
+
+# The usual names, the surest first. Case, spaces, hyphens and underscores do not count.
+_PATH_NAMES = (
+    "path",
+    "file filename filepath fname image imagepath imagename imagefile imagefilename img imgpath imgname picture photo",
+    "imageid imgid fileid idcode",
+    "id",
+    "name",
+)
+_LABEL_NAMES = (
+    "label",
+    "labels class classname classlabel category target choice",
+    "classid labelid categoryid diagnosis breed species y",
+)
+_OWN_COLUMNS = {"group", "guess", "score", "cluster"}  # imkern's, which are never labels
+
+
+class Layout(NamedTuple):
+    """What the user says about a table."""
+
+    images: Path | None = None
+    path_column: str | None = None
+    label_column: str | None = None
+    merge_labels: bool = False
+
+
+_layout: ContextVar[Layout | None] = ContextVar("imkern_layout", default=None)
+
+
+def current_layout() -> Layout:
+    return _layout.get() or Layout()
+
+
+@contextmanager
+def laid_out(**given: Any) -> Iterator[None]:
+    """Every table in the block is read so. What is None or False stays as it is."""
+    token = _layout.set(current_layout()._replace(**{name: value for name, value in given.items() if value}))
+    try:
+        yield
+    finally:
+        _layout.reset(token)
+
+
+def _with_usual_names(names: Sequence[str], usual: Sequence[str]) -> list[str]:
+    """Those of the surest rank that any has."""
+    bare = {name: name.translate(str.maketrans("", "", " _-")) for name in names}
+    ranked = ([name for name in names if bare[name] in rank.split()] for rank in usual)
+    return next(filter(None, ranked), [])
+
+
+def has_label_name(names: Sequence[str]) -> list[str]:
+    return _with_usual_names(names, _LABEL_NAMES)
+
+
+class Listing:
+    def __init__(self, file: Path) -> None:
+        self.layout = layout = current_layout()
+        self.text = tables.read_text(file)
+        chosen = layout.path_column and tables.column_name(layout.path_column)
+
+        def paths_among(names: Sequence[str]) -> list[str]:
+            return [name for name in names if name == chosen] if chosen else _with_usual_names(names, _PATH_NAMES)
+
+        # A title above the header may hold one of the usual names too, so the fullest match is sought first.
+        header = tables.find_header(
+            file,
+            self.text,
+            lambda names: (chosen or "path") in names and "label" in names,
+            lambda names: bool(paths_among(names) and has_label_name(names)),
+            lambda names: (chosen or "path") in names,
+            lambda names: bool(paths_among(names)) and len(names) > 1,
+            lambda names: bool(paths_among(names)),
+        )
+        if header is None:
+            wanted = repr(layout.path_column) if chosen else "such as path, file or image; name it with --path-column"
+            raise InputError(f"{file}: no header row, separated by commas, semicolons or tabs, has a column {wanted}")
+        self.header_row = header[1]
+        self.table: Table = tables.parse_table(file, self.text, *header)
+        self.path_column = self._only(paths_among(list(self.table.columns)), "the pictures", "--path-column")
+
+    def paths(self) -> list[str]:
+        require(self.table.rows, f"{self.table.file}: no pictures are listed below the header")
+        return locate_pictures(self.table, self.path_column, self.layout.images)
+
+    def label_column(self) -> str | None:
+        """The one that the user names, or that has a usual name."""
+        others = [name for name in self.table.columns if name != self.path_column]
+        if chosen := self.layout.label_column:
+            return self.column(chosen)
+        found = has_label_name(others)
+        return self._only(found, "the labels", "--label-column") if found else None
+
+    def labels(self) -> tuple[list[str], str | None]:
+        """Empty where there is none; and their column, unless they come from one-hot ones."""
+        others = [name for name in self.table.columns if name not in {self.path_column, *_OWN_COLUMNS}]
+        name = self.label_column()
+        if not name and (one_hot := self._one_hot(others)):
+            return one_hot, None
+        if not name:
+            known = ", ".join(self.table.header.values())
+            require(len(others) == 1, f"{self.table.file}: which of {known} holds the labels? Use --label-column")
+            (name,) = others
+            warn(
+                f"{self.table.file}: the labels are taken from {self.table.header[name]}; --label-column names another"
+            )
+        return [composed(self._choice(index, cell)) for index, cell in enumerate(self.table.columns[name])], name
+
+    def column(self, name: str) -> str:
+        key = tables.column_name(name)
+        known = ", ".join(self.table.columns)
+        require(key in self.table.columns, f"{self.table.file}: no column {name!r}; it has {known}")
+        return key
+
+    def _only(self, names: list[str], content: str, flag: str) -> str:
+        both = " or ".join(self.table.header[name] for name in names)
+        require(len(names) == 1, f"{self.table.file}: {both or 'no column'} could hold {content}; choose with {flag}")
+        return names[0]
+
+    def _one_hot(self, names: list[str]) -> list[str] | None:
+        marks = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
+        columns = {name: [marks.get(cell.lower()) for cell in self.table.columns[name]] for name in names}
+        columns = {
+            self.table.header[name]: cells for name, cells in columns.items() if None not in cells and any(cells)
+        }
+        if len(columns) < 2:
+            return None
+        labels = []
+        for index, row in enumerate(zip(*columns.values())):
+            marked = [composed(label) for label, is_marked in zip(columns, row) if is_marked]
+            labels.append(self._one_of(index, marked))
+        return labels
+
+    def _choice(self, index: int, cell: str) -> str:
+        """Label Studio writes a list of choices as JSON."""
+        if cell.startswith('{"choices"'):
+            with suppress(json.JSONDecodeError, RecursionError):
+                if isinstance(choices := json.loads(cell)["choices"], list):
+                    return self._one_of(index, list(map(str, choices)))
+        return cell
+
+    def _one_of(self, index: int, labels: list[str]) -> str:
+        if len(labels) > 1:
+            remedy = "a picture has one label, so choose one column with --label-column"
+            raise InputError(f"{self.table.place(index)}: it is both {labels[0]} and {labels[1]}; {remedy}")
+        return labels[0] if labels else ""
