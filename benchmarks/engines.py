@@ -47,7 +47,7 @@ def accuracy(arguments: Namespace) -> None:
     print_row("mean", *np.mean(rows, axis=0))
 
 
-def _run(*words: object, **environment: str) -> tuple[float, float]:
+def run_process(*words: object, **environment: str) -> tuple[float, float]:
     """The seconds and the peak megabytes of a new Python process. It needs Linux."""
     # A plain install has no pandas, which scikit-learn imports wherever it finds it.
     with tempfile.TemporaryDirectory() as hidden:
@@ -72,7 +72,7 @@ def start_up(arguments: Namespace) -> None:
             model = f"{folder}/{preset}.imkern"
             imkern.ImageClassifier(preset).fit(corel.paths[chosen], corel.labels[chosen]).save(model)
             commands[f"imkern predict, {preset}"] = ["-m", "imkern", "predict", model, corel.paths[-1], "--no-cache"]
-        medians = np.median([[_run(*words) for words in commands.values()] for _ in range(N_ROUNDS)], axis=0)
+        medians = np.median([[run_process(*words) for words in commands.values()] for _ in range(N_ROUNDS)], axis=0)
     print_header("command", "seconds", "times the imports", "peak MB")
     for name, (seconds, megabytes) in zip(commands, medians):
         print_row(name, seconds, seconds / medians[0, 0], round(megabytes))
@@ -85,7 +85,7 @@ def first_run(arguments: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         rows = [f"{Path(path).resolve()},{label}\n" for path, label in zip(beans.paths[::13], beans.labels[::13])]
         Path(folder, "t.csv").write_text("path,label\n" + "".join(rows))
-        train = partial(_run, "-m", "imkern", "train", f"{folder}/t.csv", "-o", f"{folder}/model", "--no-cache")
+        train = partial(run_process, "-m", "imkern", "train", f"{folder}/t.csv", "-o", f"{folder}/model", "--no-cache")
         train()
         later = train()[0]
         for missing, variable in (("compiled code", "NUMBA_CACHE_DIR"), ("the backbone's graph", "IMKERN_CACHE_DIR")):

@@ -30,7 +30,9 @@ def main(name: str, seconds: str = "600") -> None:
             with suppress(imkern.InputError), imkern.config(memory_gb=1, cache=False):
                 parser(data, Path(folder))
 
-        atheris.Setup([name, corpus, f"-max_total_time={seconds}", "-timeout=60", "-rss_limit_mb=2500"], attempt)
+        limits = f"-max_total_time={seconds}", "-timeout=60", "-rss_limit_mb=2500"
+        # Without these two, the long seeds are dropped for short ones that reach the same lines.
+        atheris.Setup([name, corpus, *limits, "-keep_seed=1", "-len_control=0"], attempt)
         atheris.Fuzz()
 
 

@@ -117,7 +117,7 @@ def _auroc(task: Task, trial: dict[str, Any], among: Any = True) -> float:
 
 
 def _rejected(task: Task, trial: dict[str, Any], among: np.ndarray) -> float:
-    return float(np.mean(np.array(trial["scores"])[among] > trial["threshold"]))
+    return float(np.mean(np.array(trial["scores"])[among & ~np.isnan(trial["scores"])] > trial["threshold"]))
 
 
 def accuracy(arguments: Namespace) -> None:

@@ -4,6 +4,7 @@ test_parsers.py tries seeded mutations, and `benchmarks/fuzz.py` a coverage-guid
 """
 
 import io
+import json
 import zipfile
 from pathlib import Path
 
@@ -63,6 +64,7 @@ SEEDS = {
     ],
     archive: [
         MODEL.read_bytes(),
+        b"\0" + json.dumps(json.loads(MEMBERS["imkern.json"]), separators=",:").encode(),
         *(bytes([k]) + content for k, content in enumerate(MEMBERS.values()) if len(content) < 20_000),
     ],
     tu: [b"1, 2\n2, 1\n3, 4\n|1\n1\n2\n2\n|0\n1\n|5\n6\n5\n5\n|0.5, 1\n1, 2\n3, 4\n1e3, 0\n", b"|1\n2\n"],

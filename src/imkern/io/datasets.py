@@ -195,7 +195,7 @@ def _texts(listing: Listing, cells: list[str]) -> np.ndarray:
 
 def _from_table(listing: Listing, numeric: bool, columns: Mapping[str, bool | None]) -> Dataset:
     table, paths = listing.table, listing.paths()
-    names, label_column = listing.labels()
+    names, label_column = listing.labels(besides=[listing.column(name) for name in columns])
     require(any(names), f"{table.file}: the label column is empty")
     require(
         label_column not in {listing.column(name) for name in columns}, f"{label_column!r} cannot be an extra column"

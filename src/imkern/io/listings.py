@@ -1,7 +1,7 @@
 """Tables that list pictures, as competitions and labelling tools give them: which columns hold paths and labels."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -104,9 +104,9 @@ class Listing:
         found = has_label_name(others)
         return self._only(found, "the labels", "--label-column") if found else None
 
-    def labels(self) -> tuple[list[str], str | None]:
+    def labels(self, besides: Iterable[str] = ()) -> tuple[list[str], str | None]:
         """Empty where there is none; and their column, unless they come from one-hot ones."""
-        others = [name for name in self.table.columns if name not in {self.path_column, *_OWN_COLUMNS}]
+        others = [name for name in self.table.columns if name not in {self.path_column, *_OWN_COLUMNS, *besides}]
         name = self.label_column()
         if not name and (one_hot := self._one_hot(others)):
             return one_hot, None

@@ -206,9 +206,9 @@ def plot_explanation(explanation: Explanation | Finding) -> Figure:
     query = _show(figure.add_subplot(grid[:, 1]), e.picture, "matched with training pictures")
     for row, (witness, colour) in enumerate(zip(e.witnesses, _LINK_COLOURS)):
         ax = _show(figure.add_subplot(grid[row, 2]), witness.thumbnail)
-        folder_and_file = "/".join(Path(witness.name).parts[-2:])
-        title = shortened(folder_and_file, 19)  # as much as fits over a thumbnail, in wide letters
-        ax.set_title(f"{title}\n{witness.contribution:+.2f}", fontsize=7)
+        # As much of its folder and its name as fits over a thumbnail.
+        *folder, name = (shortened(part, 17) for part in Path(witness.name).parts[-2:])
+        ax.set_title("\n".join([*folder, f"{name}  {witness.contribution:+.2f}"]), fontsize=7)
         for link in witness.links:
             line = ConnectionPatch(link[:2], link[2:], query.transData, ax.transData, color=colour, in_layout=False)
             figure.add_artist(line)
