@@ -84,6 +84,13 @@ def test_a_script_overwrites_its_own_output_but_typed_labels_are_kept(run):
     assert Path("out.old-2.csv").read_bytes() == typed_in_excel and not Path("out.old-3.csv").exists()
 
 
+def test_a_column_that_the_user_added_is_kept(run):
+    for _ in range(2):
+        assert "kept" not in run("cluster", "photos", *QUICK, "-k", 3, "-o", "out.csv", "--no-cache").err
+    Path("out.csv").write_text("path,cluster,my verdict\na.png,0,cracked\n")
+    assert "kept as out.old.csv" in run("cluster", "photos", *QUICK, "-k", 3, "-o", "out.csv").err
+
+
 def test_extending_a_table_in_place_loses_nothing(run):
     rows = [f'{line.replace(",", ";")};"a; note";1,2345678901' for line in Path("t.csv").read_text().splitlines()[1:]]
     lines = ["My title", "File;Class;Note;Size", *rows, "pool/red/000.png;;later;", "gone.png"]

@@ -73,40 +73,47 @@ def _pictures_at(place: Path) -> list[str]:
 @contextmanager
 def _keeping_typed_labels(path: Path) -> Iterator[None]:
     """The copy is made first, so that no kill can come between losing the labels and keeping them."""
-    copy, is_old = None, os.path.isfile(path)
-    if is_old and _has_labels(path) and not _is_as_written(path):
-        copy = shutil.copy2(path, unused_name(path, "old"))
+    from imkern.io.listings import label_names
+
+    is_old = os.path.isfile(path)
     before = path.stat().st_mtime_ns if is_old else None
+    old_columns = _filled_columns(path) if is_old else []
+    copy = shutil.copy2(path, unused_name(path, "old")) if old_columns and not _is_as_written(path) else None
     try:
         yield
     finally:
-        if copy and filecmp.cmp(copy, path, shallow=False):
-            os.unlink(copy)
-        elif copy:
+        is_new = os.path.isfile(path) and path.stat().st_mtime_ns != before
+        new_columns = _filled_columns(path) if is_new else []
+        # Labels may also have been typed into a column of the user's own.
+        had_labels = label_names(old_columns) or set(old_columns) - set(new_columns)
+        if copy and had_labels and not filecmp.cmp(copy, path, shallow=False):
             say(f"{path} held labels that may have been typed in, so it is kept as {copy}.")
-        if os.path.isfile(path) and path.stat().st_mtime_ns != before and _has_labels(path):
+        elif copy:
+            os.unlink(copy)
+        if new_columns:
             _note_as_written(path)
 
 
-def _has_labels(file: Path) -> bool:
-    """Whether it is a table with a filled column of labels, in any encoding that a spreadsheet saves."""
+def _filled_columns(file: Path) -> list[str]:
+    """If it is a table of pictures, in any encoding that a spreadsheet saves."""
     from imkern.io import tables
-    from imkern.io.listings import current_layout, has_label_name
+    from imkern.io.listings import label_names, path_names
 
-    def label_names(names: list[str]) -> list[str]:
-        return has_label_name(names) + [name for name in names if name == chosen]
+    def is_header(names: list[str]) -> bool:
+        return len(names) > 1 and bool(path_names(names) or label_names(names))
 
-    chosen = tables.column_name(current_layout().label_column or "")
     with open(file, "rb") as stream:
-        # Without its zeros and its mark, UTF-16 shows the names too.
-        start = stream.read(HEADER_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
-    if not (header := tables.find_header(file, start, lambda names: len(names) > 1 and bool(label_names(names)))):
-        return False
+        content = stream.read(HEADER_BYTES)
+    if content.startswith((b"PK", b"<!doctype")):  # a model or a page, which may have such words in it
+        return []
+    start = content.replace(b"\0", b"").decode("ascii", "ignore")  # without its zeros, UTF-16 shows the names too
+    if not (header := tables.find_header(file, start, is_header)):
+        return []
     try:
         table = tables.parse_table(file, tables.read_text(file), *header)
-    except InputError:  # nothing says that it is empty
-        return True
-    return any(any(table.columns[name]) for name in label_names(list(table.columns)))
+    except InputError:  # nothing says that it has no labels
+        return ["label"]
+    return [name for name, cells in table.columns.items() if any(cells)]
 
 
 def _receipt(file: Path) -> str:

@@ -62,7 +62,11 @@ def _with_usual_names(names: Sequence[str], usual: Sequence[str]) -> list[str]:
     return next(filter(None, ranked), [])
 
 
-def has_label_name(names: Sequence[str]) -> list[str]:
+def path_names(names: Sequence[str]) -> list[str]:
+    return _with_usual_names(names, _PATH_NAMES)
+
+
+def label_names(names: Sequence[str]) -> list[str]:
     return _with_usual_names(names, _LABEL_NAMES)
 
 
@@ -73,14 +77,14 @@ class Listing:
         chosen = layout.path_column and tables.column_name(layout.path_column)
 
         def paths_among(names: Sequence[str]) -> list[str]:
-            return [name for name in names if name == chosen] if chosen else _with_usual_names(names, _PATH_NAMES)
+            return [name for name in names if name == chosen] if chosen else path_names(names)
 
         # A title above the header may hold one of the usual names too, so the fullest match is sought first.
         header = tables.find_header(
             file,
             self.text,
             lambda names: (chosen or "path") in names and "label" in names,
-            lambda names: bool(paths_among(names) and has_label_name(names)),
+            lambda names: bool(paths_among(names) and label_names(names)),
             lambda names: (chosen or "path") in names,
             lambda names: bool(paths_among(names)) and len(names) > 1,
             lambda names: bool(paths_among(names)),
@@ -101,7 +105,7 @@ class Listing:
         others = [name for name in self.table.columns if name != self.path_column]
         if chosen := self.layout.label_column:
             return self.column(chosen)
-        found = has_label_name(others)
+        found = label_names(others)
         return self._only(found, "the labels", "--label-column") if found else None
 
     def labels(self, besides: Iterable[str] = ()) -> tuple[list[str], str | None]:
