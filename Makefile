@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Each worker compiles the kernels for itself, so more than two gain little.
+PARALLEL := --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-deep test-bounds test-install test-lowest lint lint-pages docs
 
@@ -7,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/imkern demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 # Installs torch, and downloads the backbone.
 test-deep: .venv/installed-deep
@@ -23,7 +25,7 @@ test-install: .venv/installed-dev
 
 # The tests again, on the lowest allowed version of each direct dependency. Its torch takes several gigabytes.
 test-lowest: .venv-lowest/installed
-	NUMBA_CACHE_DIR=.venv-lowest/compiled .venv-lowest/bin/pytest
+	NUMBA_CACHE_DIR=.venv-lowest/compiled .venv-lowest/bin/pytest $(PARALLEL)
 	NUMBA_CACHE_DIR=.venv-lowest/compiled .venv-lowest/bin/pytest -m deep
 
 .venv-lowest/installed: pyproject.toml

@@ -119,17 +119,17 @@ def accuracy(arguments: Namespace) -> None:
 
 def other_presets(arguments: Namespace) -> None:
     """Error in % from 10 per class, on the first three draws."""
-    n_draws, presets, rows = 3, ("best", "deep-only", "classic", "fast"), []
+    n_draws, presets, rows = 3, ("best", "classic"), []
     print_header("set", "probe", "probe on best's backbone", "deep", *presets)
-    for name in datasets.REAL_SETS:
+    for name in datasets.SAMPLED_SETS:
         with remembering_features():
             rivals = [probe_errors(arguments, name, preset)["10"]["plain"] for preset in ("deep", "best")]
             own = [trials(arguments, name, "deep", 10), *(trials(arguments, name, p, 10, n_draws) for p in presets)]
         rows.append([percent(errors[:n_draws]) for errors in (*rivals, *map(errors_of, own))])
         print_row(name, *rows[-1])
-    for title, means in (("the nine", np.mean(rows[:9], 0)), ("all twelve", np.mean(rows, 0))):
-        print_row(f"mean of {title}", *means)
-        print_row("over the probe's", *means / means[0])
+    means = np.mean(rows, 0)
+    print_row("mean", *means)
+    print_row("over the probe's", *means / means[0])
 
 
 def suggest(arguments: Namespace) -> None:

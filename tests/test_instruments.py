@@ -38,7 +38,7 @@ def off(source, wanted):
 def likeness(source, wanted):
     """For a picture that got its own window: it must have the pattern, and nearly all grey levels."""
     found = read_picture(source)
-    return np.corrcoef(found[..., 0].ravel(), wanted.ravel())[0, 1] * (np.ptp(found) > 200)
+    return np.corrcoef(found[..., 0].ravel(), wanted.ravel())[0, 1] * (np.ptp(found) > 170)
 
 
 @pytest.fixture
@@ -214,7 +214,7 @@ def test_dicom(tmp_path):
     dataset = dcmread(dicom(path, padded))
     dataset.add_new("PixelPaddingValue", "SS", -2000)
     dataset.save_as(path)
-    assert np.ptp(read_picture(path)[:, 20:]) > 200
+    assert np.ptp(read_picture(path)[:, 20:]) > 170
 
 
 @pytest.mark.parametrize(
@@ -263,6 +263,11 @@ def test_a_model_keeps_one_robust_window(tmp_path):
     assert model.score(new, truth) == 1
     with imkern.config(window=(29560, 29700)), pytest.warns(PictureNote, match="outside the window from 29560 to"):
         assert not model.predict(new).any()
+
+
+@pytest.mark.filterwarnings("ignore:to keep their contrast")
+def test_like_sets_get_the_same_window():
+    assert len({fit_reading(frames(seed, 40)[0]).windows["integer"] for seed in range(8)}) <= 3
 
 
 def test_a_hot_pixel_does_not_darken_a_picture():

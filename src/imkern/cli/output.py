@@ -3,7 +3,6 @@
 import io
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -47,17 +46,19 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
     from imkern.io.tables import write_table
     from imkern.runtime.files import replacing
 
-    stdout: Any = sys.stdout
-    if path is None and stdout.isatty():
-        write_table(stdout, header, ([plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows))
-        return
-    with nullcontext(stdout.buffer) if path is None else replacing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", newline="", line_buffering=path is None)
-        try:
-            text.write("\ufeff" * excel)
+    if path:
+        with replacing(path) as file:
+            text = io.TextIOWrapper(file, "utf-8-sig" if excel else "utf-8", newline="")
             write_table(text, header, rows)
-        finally:
             text.detach()
+        return
+    stdout: Any = sys.stdout
+    if stdout.isatty():
+        rows = ([plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    else:
+        stdout.reconfigure(encoding="utf-8", newline="", line_buffering=True)
+        stdout.write("\ufeff" * excel)
+    write_table(stdout, header, rows)
 
 
 def relative_to_table(picture: str, table: Path | None) -> str:

@@ -1,5 +1,6 @@
 """Which values of a deep picture become black and white."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ _MOST_SAMPLED = 250_000
 _STRAY_PICTURES, _FEWEST_PICTURES = 0.05, 8  # so many at each end may be set aside, if there are that many
 _FAR = 3  # if they lie so many spans beyond the others
 _USED_SHARE = 0.25  # of a usual scale; values that span less would lose over two of their eight bits
-_MARGIN = 0.05  # of the span, for new pictures that go a little further
+_STEP = 1 / 8  # of the span, at most; a quarter of a step is left for new pictures that go a little further
 # Filters push floats a little out of range.
 _UNIT_OVERSHOOT = 1.5  # floats up to this are taken to run from 0 to 1
 _OVERSHOOT = 1.1  # the same for the other full scales, as a factor
@@ -57,8 +58,15 @@ def fit_window(extents: Sequence[Extent]) -> tuple[Window, bool]:
     is_inside = black - _UNDERSHOOT * white <= low and high <= _UNIT_OVERSHOOT * white
     if is_inside and (high - low >= _USED_SHARE * (white - black) or low == high):
         return (black, white), False
-    margin = _MARGIN * (high - low) or 1.0
-    return (low - margin, high + margin), True
+    return _rounded_outwards(low, high), True
+
+
+def _rounded_outwards(low: float, high: float) -> Window:
+    """To round numbers, so that like sets of pictures get the very same window, and share their cached features."""
+    span = high - low or abs(high)
+    decade = 10 ** math.floor(math.log10(span * _STEP))
+    step = max(size * decade for size in (1, 2, 5) if size == 1 or size * decade <= span * _STEP)
+    return float(step * math.floor(low / step - 0.25)), float(step * math.ceil(high / step + 0.25))
 
 
 def _common_range(ranges: np.ndarray) -> Window:

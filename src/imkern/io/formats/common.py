@@ -59,8 +59,9 @@ def open_file(data: bytes, choice: Choice) -> Opened:
     scale = min(1, choice.size / max(width, height, 1))
     picture.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))  # only a JPEG can
     sample_type = np.dtype({"I": np.int32, "F": np.float32}.get(picture.mode[0], np.uint8))
-    # Pillow holds four bytes a pixel, and copies them to turn the picture or to weigh it by its alpha.
-    n_bytes = 8 * picture.width * picture.height
+    # Pillow holds four bytes a pixel. It copies them to convert or turn the picture, or to weigh it by its alpha.
+    is_plain = picture.mode in ("RGB", "L") and not ({"exif", "transparency"} & set(picture.info) or choice.has_bands)
+    n_bytes = (4.5 if is_plain else 10) * picture.width * picture.height
     return Opened(width, height, len(picture.getbands()), sample_type, decode, n_pages, n_bytes)
 
 
