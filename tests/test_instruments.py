@@ -265,9 +265,9 @@ def test_a_model_keeps_one_robust_window(tmp_path):
         assert not model.predict(new).any()
 
 
-@pytest.mark.filterwarnings("ignore:to keep their contrast")
 def test_like_sets_get_the_same_window():
-    assert len({fit_reading(frames(seed, 40)[0]).windows["integer"] for seed in range(8)}) <= 3
+    with pytest.warns(PictureNote, match="to keep their contrast"):
+        assert len({fit_reading(frames(seed, 40)[0]).windows["integer"] for seed in range(8)}) <= 3
 
 
 def test_a_hot_pixel_does_not_darken_a_picture():
