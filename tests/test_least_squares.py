@@ -68,7 +68,8 @@ def test_the_chosen_settings_are_the_most_probable(views, targets):
     grams, prior = np.array([Gaussian(sigma=2.0)(X) for X in views]), np.array([1.0, 3.0])
     left_out = LeaveGroupOut(grams, targets.standardised())
     medians = np.array([0.25, 0.75, leave_out.PENALTY.median, leave_out.INVERSE_TEMPERATURE.median])
-    spreads = np.array([*[leave_out.WEIGHT_SPREAD] * 2, leave_out.PENALTY.spread, leave_out.INVERSE_TEMPERATURE.spread])
+    spread = leave_out.WEIGHT_SPREAD if targets.are_classes else leave_out.WEIGHT_SPREAD_FOR_NUMBERS
+    spreads = np.array([*[spread] * 2, leave_out.PENALTY.spread, leave_out.INVERSE_TEMPERATURE.spread])
 
     def posterior(x):
         return left_out.loss_and_gradient(medians * np.exp(spreads * x))[0] + x @ x / 2

@@ -23,6 +23,7 @@ class Prior(NamedTuple):
 PENALTY = Prior(0.05, 1.0)
 INVERSE_TEMPERATURE = Prior(9.0, 0.35)
 WEIGHT_SPREAD = 0.7
+WEIGHT_SPREAD_FOR_NUMBERS = 1.0  # the priors were chosen for classes, so here they hold less
 
 MOST_SPREADS = 8  # how far a search may stray from a prior's median; it only keeps the matrices invertible
 BIAS_KERNEL = 100.0  # a constant kernel this large leaves the bias all but unpenalised
@@ -110,7 +111,8 @@ def choose_weights(grams: np.ndarray, prior_weights: np.ndarray, targets: Target
     left_out = LeaveGroupOut(grams, targets.standardised())
     if not left_out.evidence.any():
         return shares, PENALTY.median
-    priors = [*(Prior(share, WEIGHT_SPREAD) for share in shares), PENALTY, INVERSE_TEMPERATURE]
+    spread = WEIGHT_SPREAD if targets.are_classes else WEIGHT_SPREAD_FOR_NUMBERS
+    priors = [*(Prior(share, spread) for share in shares), PENALTY, INVERSE_TEMPERATURE]
     medians, spreads = np.transpose(priors)
 
     # The search runs over each setting's distance from its median, in spreads.
