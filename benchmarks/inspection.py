@@ -245,11 +245,11 @@ def timing(arguments: Namespace) -> None:
 
 
 def many(arguments: Namespace) -> None:
-    """The model's size and speed from 16 and from 1,000 good pictures. Those are Corel's, whatever they show."""
+    """The model's size and speed from 16 and from 1,000 good pictures. Those are Corel's, at 224 pixels."""
     paths = find_pictures(arguments.data / "corel1k")
     print_header("good pictures", "MB", "seconds per picture")
     with tempfile.TemporaryDirectory() as folder, imkern.config(cache=False):
-        models = {n: ImageInspector("deep").fit(paths[:n]) for n in (16, 1000)}
+        models = {n: ImageInspector("deep", size=224).fit(paths[:n]) for n in (16, 1000)}
         for n, model in models.items():
             model.save(file := Path(folder, "model"))
             print_row(n, file.stat().st_size / 1e6, timeit(partial(model.predict, paths[:24]), number=1) / 24)

@@ -132,7 +132,7 @@ def test_large_pictures_wait_for_each_other(monkeypatch):
         return pixels
 
     monkeypatch.setattr(describing, "to_pixels", counted)
-    with imkern.config(memory_gb=0.1, cache=False):
+    with imkern.config(memory_gb=0.05, cache=False):
         ColourHistograms().transform([file.getvalue()] * 6)
     assert counts == [1] * 6
 

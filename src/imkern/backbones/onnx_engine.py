@@ -1,6 +1,7 @@
 """DINOv2 on ONNX Runtime, with 8-bit products where they prove accurate on this machine."""
 
 import ctypes
+import itertools
 import platform
 from collections.abc import Sequence
 from importlib.resources import files
@@ -29,6 +30,7 @@ from imkern.runtime.progress import notify
 LEAST_COSINE = 0.985
 CHECK_PICTURES = ("astronaut.png", "horse.png")  # of scikit-image: a photo, and flat areas
 MOST_SHAPES = 8  # whose position embeddings are kept
+RUNS_PER_TRIM = 8  # each run can leave 8 MB unused
 
 
 class OnnxBackbone:
@@ -42,6 +44,7 @@ class OnnxBackbone:
         self._preprocess = preprocess
         self._trained_positions = _read_tensors(weights, [dinov2.POSITIONS])[dinov2.POSITIONS][0, 1:]
         self._positions: dict[Shape, np.ndarray] = {}
+        self._n_runs = itertools.count(1)
         self._session = _open_session(graph)
 
     def tokens(self, pixels: np.ndarray, layers: Sequence[int], shape: Shape | None = None) -> Tokens:
@@ -57,6 +60,9 @@ class OnnxBackbone:
         }
         wanted = sorted({*layers, self.depth})
         states = dict(zip(wanted, self._session.run([dinov2.output_name(layer) for layer in wanted], inputs)))
+        # Features that stay in memory split the engine's freed blocks, which then serve no later picture.
+        if next(self._n_runs) % RUNS_PER_TRIM == 0:
+            _give_back_free_memory()
         grids = [states[layer][0, -rows * columns :].reshape(rows, columns, -1) for layer in layers]
         return Tokens(states[self.depth][0, 0], grids)
 
@@ -150,6 +156,11 @@ def _open_session(graph: Path | bytes) -> Any:
     options.enable_cpu_mem_arena = False  # it would keep the weights' unpacked copies for good
     options.log_severity_level = 3  # errors only
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    if platform.libc_ver()[0] == "glibc":  # it keeps the memory in which the graph was parsed, unless asked
-        ctypes.CDLL(None).malloc_trim(0)
+    _give_back_free_memory()  # in which the graph was parsed
     return session
+
+
+def _give_back_free_memory() -> None:
+    """glibc keeps it, unless asked."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

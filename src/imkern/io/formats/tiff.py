@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PIL import TiffImagePlugin
+from PIL import Image, TiffImagePlugin
 
 from imkern.io.formats.common import from_pillow
 from imkern.io.formats.protocol import MAX_PIXELS, Choice, Decoded, Opened, declared_scale, page_index
@@ -41,7 +41,9 @@ def open_file(data: bytes, choice: Choice) -> Opened:
     require(first.compression in tifffile.TIFF.DECOMPRESSORS, f"its compression, {name}, is not supported")
     require(first.dtype is not None, f"its samples of {first.bitspersample} bits are not supported")
     is_raw_ycbcr = first.photometric == _YCBCR and first.compression not in _SELF_DESCRIBING
-    if is_raw_ycbcr or first.photometric == _LAB or first.compression == _OLD_JPEG:
+    if is_raw_ycbcr and first.dtype == np.uint8 and first.samplesperpixel == 3 and not first.is_subsampled:
+        decode = partial(_decode_ycbcr, first)
+    elif is_raw_ycbcr or first.photometric == _LAB or first.compression == _OLD_JPEG:
         decode = partial(_decode_with_pillow, data, first.index)
     else:
         name = getattr(first.photometric, "name", first.photometric)
@@ -134,6 +136,12 @@ def _decode(pages: list[Any], depth: int) -> Decoded:
         full_scale=full_scale,
         no_data=_no_data(page),
     )
+
+
+def _decode_ycbcr(page: Any) -> Decoded:
+    decoded = _decode([page], 0)
+    bands = [Image.fromarray(band) for band in np.moveaxis(np.asarray(decoded.samples), 2, 0)]
+    return decoded._replace(samples=Image.merge("YCbCr", bands))
 
 
 def _palette(page: Any) -> np.ndarray:
