@@ -73,18 +73,6 @@ def _oddness(rows: np.ndarray, neighbours: int) -> np.ndarray:
 def outliers(arguments: Namespace) -> None:
     """The rivals use as many neighbours as imkern does."""
     print_header("AUROC", *COLUMNS)
-    tiles = datasets.read(arguments.data, "magnetic_tile.csv")
-    grams, odd = rival_grams(tiles.paths), tiles.labels != "Free"
-    for half, scored in (("held-out", tiles.held_out), ("development", ~tiles.held_out)):
-        areas = []
-        for tile in np.unique(tiles.groups[~odd & scored]):
-            normal = np.flatnonzero(~odd & (tiles.groups != tile))
-            test = np.flatnonzero((tiles.groups == tile) | (odd & scored))
-            scores = [_oddness(gram[np.ix_(test, normal)], 3) for gram in grams]
-            scores += [imkern.outliers(tiles.paths[test], tiles.paths[normal], preset=p).scores for p in PRESETS]
-            areas.append([roc_auc_score(odd[test], one) for one in scores])
-        print_row(f"defective tiles against a free one, {half} half", *(f"{area:.3f}" for area in np.mean(areas, 0)))
-
     corel, rng, areas = datasets.read(arguments.data, "corel1k"), np.random.default_rng(0), []
     grams = [gram - 9 * np.eye(len(gram)) for gram in rival_grams(corel.paths)]
     for label in np.repeat(np.unique(corel.labels), 5):
