@@ -1,5 +1,6 @@
 """Seeded inputs."""
 
+import networkx
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy.spatial import Delaunay
@@ -26,6 +27,19 @@ def planar_graph(rng, size, bins=12):
         for i in range(size)
     ]
     return neighbours, histograms(rng, size, bins), rng.random(size) + 0.5
+
+
+def molecules(rng, count, *, directed=False, atoms="CNO", bonds="-="):
+    """Random NetworkX graphs, not all connected, whose nodes have an atom and a place, and whose edges a bond."""
+    graphs = []
+    for size in rng.integers(4, 8, count).tolist():
+        graph = networkx.gnm_random_graph(size, size + 1 + 3 * directed, int(rng.integers(1000)), directed)
+        for _, data in graph.nodes(data=True):
+            data.update(atom=str(rng.choice(list(atoms))), place=rng.normal(size=2))
+        for *_, data in graph.edges(data=True):
+            data.update(bond=str(rng.choice(list(bonds))))
+        graphs.append(graph)
+    return graphs
 
 
 def scene(rng, colour, size=64, radius=12):

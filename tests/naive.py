@@ -2,7 +2,9 @@
 
 import itertools
 import math
+from collections import Counter
 
+import networkx
 import numpy as np
 
 
@@ -139,6 +141,66 @@ def normalised_tree_walk(g, h, depth, arity, mu, lam, area_power, branching, bal
         logs = [b + s for b, s in zip(bases, sums)]
     cross, left, right = (np.logaddexp.reduce(log.ravel()) for log in logs)
     return math.exp(cross - left / 2 - right / 2)
+
+
+def subtree_patterns(g, h, depth, arity, lam, branching, tottering, edge_attribute):
+    """Of two NetworkX graphs, whose atoms must be equal."""
+
+    def pairs_alike(r, s, child, partner, depth):
+        is_alike = g[r][child].get(edge_attribute) == h[s][partner].get(edge_attribute)
+        return is_alike and rooted(child, partner, depth - 1, *((None, None) if tottering else (r, s)))
+
+    def rooted(r, s, depth, r_parent=None, s_parent=None):
+        if g.nodes[r]["atom"] != h.nodes[s]["atom"]:
+            return 0
+        if depth == 1:
+            return lam
+        return lam * sum(
+            branching ** (size - 1) * math.prod(pairs_alike(r, s, *pair, depth) for pair in zip(children, partners))
+            for size in range(1, arity + 1)
+            for children in itertools.combinations(set(g[r]) - {r_parent}, size)
+            for partners in itertools.permutations(set(h[s]) - {s_parent}, size)
+        )
+
+    return sum(rooted(r, s, depth) for r in g for s in h)
+
+
+def shared(left, right, combine):
+    return sum(combine(left[feature], right[feature]) for feature in left)
+
+
+def subtree_counts(graph, n_iter, edge_attribute):
+    labels = dict(graph.nodes(data="atom"))
+    counts = Counter(labels.values())
+    for _ in range(n_iter):
+        around = {v: sorted((data.get(edge_attribute, ""), labels[w]) for w, data in graph[v].items()) for v in graph}
+        labels = {v: repr((labels[v], around[v])) for v in graph}
+        counts.update(labels.values())
+    return counts
+
+
+def path_counts(graph):
+    atoms, lengths = graph.nodes(data="atom"), dict(networkx.shortest_path_length(graph))
+    return Counter((atoms[u], atoms[v], lengths[u][v]) for u in graph for v in lengths[u] if u != v)
+
+
+def graph_hopper(g, h, mu):
+    def paths(graph):
+        ends = [(u, v) for u in graph for v in graph if networkx.has_path(graph, u, v)]
+        found = [path for pair in ends for path in networkx.all_shortest_paths(graph, *pair)]
+        return [np.array([graph.nodes[v]["place"] for v in path]) for path in found]
+
+    pairs = itertools.product(paths(g), paths(h))
+    return sum(np.exp(-mu * ((p - q) ** 2).sum(1)).sum() for p, q in pairs if len(p) == len(q))
+
+
+def pyramid_match(x, y, side, levels, origin):
+    value = matched = 0
+    for level in range(levels):
+        cells = [Counter(tuple((point.astype(float) - origin) // (side * 2**level)) for point in own) for own in (x, y)]
+        value += (shared(*cells, min) - matched) / 2**level
+        matched = shared(*cells, min)
+    return value
 
 
 def basins(relief):

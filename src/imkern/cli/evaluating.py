@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import imkern
-from imkern.cli import inspecting
+from imkern.cli import graphs, inspecting
 from imkern.cli import options as o
 from imkern.cli.estimators import load_model, new_inspector, new_model, refuse_given, with_wishes
 from imkern.cli.output import finish, plain, print_table, relative_to_table, say, write_rows
@@ -42,12 +42,24 @@ def evaluate(
     mask: o.Mask = None,
     good: o.Good = "good",
 ) -> None:
-    """Estimate how well a model would do, beside simple baselines. DATA may hold train/ and test/."""
+    """Estimate how well a model would do, beside simple baselines. DATA may hold train/ and test/, or graphs."""
     from imkern.io.inspection_sets import is_mvtec
+    from imkern.io.tu import is_tu
 
     wishes: dict[str, Any] = {"class_weight": class_weight, "catch": catch, "max_error": max_error}
     for_models = {"kernel": kernels, "column": columns, "landmarks": landmarks, "repeats": repeats} | wishes
     for_inspectors = {"false_rejects": false_rejects, "size": size, "mask": mask}
+    if is_tu(data):
+        for_pictures: dict[str, Any] = {
+            "model": model,
+            "shots": shots,
+            "report": report,
+            "export_groups": export_groups,
+        }
+        for_pictures |= {"column": columns, "landmarks": landmarks, "backbone": backbone}
+        refuse_given(for_pictures | wishes | for_inspectors, "is for pictures, not for graphs")
+        graphs.evaluate(data, kernels, task, repeats or 1, seed, as_json)
+        return
     if model:
         refuse_given(
             for_models | for_inspectors | {"shots": shots}, "is for training anew, and does not go with --model"

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import imkern
+from imkern.cli import graphs
 from imkern.cli import options as o
 from imkern.cli.output import finish, print_table, settle_preset
 from imkern.runtime import InputError
@@ -18,12 +19,18 @@ from imkern.runtime import InputError
 def gram(
     data: o.Data, output: o.Output, kernels: o.Kernels = None, preset: o.Preset = "auto", backbone: o.Backbone = None
 ) -> None:
-    """Write the Gram matrix as an .npz file, with the arrays gram, paths and labels."""
+    """Write the Gram matrix as an .npz file, with the arrays gram, paths and labels. DATA may hold TU graphs."""
     import numpy as np
 
     from imkern.io import read_dataset
+    from imkern.io.tu import is_tu
     from imkern.runtime.files import replacing
 
+    if is_tu(data):
+        arrays = graphs.gram_arrays(data, kernels)
+        with replacing(output) as file:
+            np.savez(file, **arrays)
+        return
     found = read_dataset(data)
     preset = settle_preset(preset, kernels, backbone)
     kernel = imkern.ImageKernel(preset, kernels=kernels, backbone=backbone, unreadable="skip")
@@ -36,8 +43,10 @@ def gram(
 
 @o.computing
 def diagnose(
-    data: Annotated[Path, Argument(help="Labelled pictures, or a matrix: a .npy file, or an .npz from `imkern gram`.")],
-    kernel: Annotated[str, Option(help="The kernel to diagnose on pictures, as for `imkern gram`.")] = "matching",
+    data: Annotated[
+        Path, Argument(help="Labelled pictures, TU graphs, or a matrix: a .npy, or an .npz from `imkern gram`.")
+    ],
+    kernel: Annotated[str, Option(help="The kernel to diagnose, as for `imkern gram`.")] = "matching",
     as_json: o.Json = False,
     plot: Annotated[
         Path | None, Option("-o", "--plot", metavar="FILE.png", help="Draw the spectrum and the σ sweep.")
@@ -48,6 +57,7 @@ def diagnose(
     """Tell whether a kernel or a matrix is positive semidefinite, and what to do if not."""
     from imkern.io import read_dataset
     from imkern.io.matrices import read_matrix
+    from imkern.io.tu import is_tu
     from imkern.mercer import dominance_bound
     from imkern.mercer.diagnosis import as_gram, examine
 
@@ -62,6 +72,8 @@ def diagnose(
             matrix, source = as_gram(values), None
         except InputError as error:
             raise InputError(f"{data}: {error}") from None
+    elif is_tu(data):
+        matrix, source = graphs.matrix_and_kernel(data, kernel)
     else:
         pictures = read_dataset(data)
         fitted = imkern.ImageKernel(preset, kernels=[kernel], backbone=backbone, unreadable="skip")

@@ -15,7 +15,7 @@ def region_graph(regions: np.ndarray, attributes: Arrays) -> Graphs:
     height, width = regions.shape
     flat = regions.ravel()
     areas = np.bincount(flat)
-    graph = Graphs.from_lists([(cyclic_neighbours(regions), attributes, areas / areas.mean())])
+    graph = Graphs.from_lists([(cyclic_neighbours(regions), attributes, areas / areas.mean())], cyclic=True)
     x = (np.arange(width) + 0.5) / width
     y = (np.arange(height) + 0.5) / height
     sums = np.column_stack([np.bincount(flat, np.tile(x, height)), np.bincount(flat, np.repeat(y, width))])

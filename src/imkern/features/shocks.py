@@ -63,7 +63,8 @@ class ShockGraphs(Extractor):
         drawn = cv2.resize(mask[top : top + height + 1, left : left + width + 1].astype(np.float32), shape)
         inside = cv2.GaussianBlur(np.pad(drawn, _MARGIN), (0, 0), _SMOOTHING) > 0.5
         if not inside.any():
-            return Graphs.from_lists([([], {"shock": np.zeros((0, N_MEASURES))}, [])])._placed(np.zeros((0, 2)))
+            empty = Graphs.from_lists([([], {"shock": np.zeros((0, N_MEASURES))}, [])], cyclic=True)
+            return empty._placed(np.zeros((0, 2)))
         axis, distance = medial_axis(inside, return_distance=True, rng=0)
         points = np.argwhere(axis)[:, ::-1]  # (x, y)
         links = KDTree(points).query_pairs(_TOUCHING, output_type="ndarray")
@@ -80,7 +81,7 @@ class ShockGraphs(Extractor):
         measures = [_measures(shocks[member], len(around)) for member, around in zip(members, neighbours)]
         swept = np.array([shocks[member, 2].sum() for member in members])
         in_pixels = (centres - (_MARGIN - 0.5)) / zoom + (left, top)  # the half moves to a pixel's middle
-        graph = Graphs.from_lists([(neighbours, {"shock": measures}, swept / swept.mean())])
+        graph = Graphs.from_lists([(neighbours, {"shock": measures}, swept / swept.mean())], cyclic=True)
         return graph._placed(in_pixels / mask.shape[::-1])
 
 

@@ -14,7 +14,7 @@ from imkern.runtime.cache import code_version, digest
 from imkern.runtime.errors import require_number
 from imkern.runtime.settings import require_memory
 from imkern.structures import FeatureSets, Graphs
-from imkern.structures.ragged import finite_floats
+from imkern.structures.ragged import Collection, finite_floats
 
 
 class Kernel(BaseEstimator):
@@ -162,7 +162,12 @@ class Kernel(BaseEstimator):
         return FeatureSets.from_arrays(X) if self.takes is FeatureSets else Graphs.from_lists(X)
 
     def _accept_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
-        return self._accept(X), None if Y is None or Y is X else self._accept(Y)
+        """Y becomes None if it is X."""
+        return (self._accept(X), None) if Y is None or Y is X else self._accept_both(X, Y)
+
+    def _accept_both(self, X: Any, Y: Any) -> tuple[Any, Any]:
+        X, Y = self._accept(X), self._accept(Y)
+        return X._aligned(Y) if isinstance(X, Collection) else (X, Y)
 
     def _signature(self) -> str | None:
         """What its values depend on, beside the data. None for a user's kernel, whose code may change unseen."""

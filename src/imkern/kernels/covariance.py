@@ -68,7 +68,7 @@ class CovarianceRoot(Kernel):
         return x_roots @ y_roots.T
 
     def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
-        X, Y = self._accept(X), self._accept(Y)
+        X, Y = self._accept_both(X, Y)
         require(len(X) == 1, "parts takes a collection of one set as X")
         own = _whitened_halfway(X[0])
         return [(own @ _whitened_halfway(y).T) ** 2 if len(own) * len(y) else np.zeros((len(own), len(y))) for y in Y]

@@ -82,13 +82,12 @@ def graph_block(x: Block, y: Block, passes: Passes, upper: bool, work: Any, gath
     mode = flush_denormals()
     for j in range(len(y.labels.sizes)):  # outermost, so that its panels stay in the cache
         for i in range(j + 1 if upper else len(x.labels.sizes)):
-            n, m = x.labels.sizes[i], y.labels.sizes[j]
-            if n == 0 or m == 0:
+            if x.labels.sizes[i] == 0 or y.labels.sizes[j] == 0:
                 continue
             dissimilarities(x.labels, i, y.labels, j, work[DISTANCES])
             for p in range(len(passes.depths)):
                 if p == 0 or passes.rates[p] != passes.rates[p - 1]:
-                    _base(work, n, m, x.labels.metric, passes.rates[p])
+                    _base(work, x, i, y, j, passes.rates[p])
                 t = work[BASE]
                 for depth in range(passes.depths[p]):
                     g, h, turn = _side(x, i, p, depth), _side(y, j, p, depth), depth & 1
@@ -103,11 +102,17 @@ def graph_block(x: Block, y: Block, passes: Passes, upper: bool, work: Any, gath
 
 
 @hot
-def _base(work: np.ndarray, n: int, m: int, metric: int, rate: float) -> None:
+def _base(work: np.ndarray, x: Block, i: int, y: Block, j: int, rate: float) -> None:
+    n, m, metric = x.labels.sizes[i], y.labels.sizes[j], x.labels.metric
     for r in range(padded(n)):
         for s in range(0, m, WIDTH):
             d = load(work, (DISTANCES, r, s)) if r < n else spread(0.0)
             store(work, (BASE, r, s), d * -1.0 if metric == DOT else decay(d * rate))
+    if len(x.steps.arrival):
+        left, right = x.steps.arrival[x.labels.first[i] * WIDTH :], y.steps.arrival[y.labels.first[j] * WIDTH :]
+        for r in range(n):
+            for s in range(m):
+                work[BASE, r, s] *= left[r] == right[s]
     transpose(work[BASE], n, m, work[BASE + 1])
 
 
@@ -210,7 +215,7 @@ def weigh(x: Block, passes: Passes, log_own: np.ndarray, work: Any, gathered: An
         n, first = x.labels.sizes[i], x.labels.first[i] * WIDTH
         dissimilarities(x.labels, i, x.labels, i, work[DISTANCES])
         for p in range(len(passes.depths)):
-            _base(work, n, n, x.labels.metric, passes.rates[p])
+            _base(work, x, i, x, i, passes.rates[p])
             t = work[BASE]
             for depth in range(passes.depths[p]):
                 g = _side(x, i, p, depth)

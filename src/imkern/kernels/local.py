@@ -101,6 +101,11 @@ def dissimilarity_matrix(x: Parts, i: int, y: Parts, j: int) -> np.ndarray:
     return out[: x.sizes[i], : y.sizes[j]].astype(np.float64)
 
 
+def rate(kind: str, mu: float) -> float:
+    """Of the local kernel of this name, at the nominal rate μ."""
+    return INFINITE_RATE if kind == "exact" else min(mu, INFINITE_RATE)
+
+
 def similarity(dissimilarity: np.ndarray, metric: int, rate: float) -> np.ndarray:
     return -dissimilarity if metric == DOT else np.exp(-rate * dissimilarity)
 

@@ -43,7 +43,7 @@ class Placed(_Wrapper):
         self.position_weight = position_weight
 
     def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
-        return self.kernel.parts(*(self._with_positions(self._accept(sets)) for sets in (X, Y)))
+        return self.kernel.parts(*map(self._with_positions, self._accept_both(X, Y)))
 
     def _check_settings(self) -> None:
         require_number("position_weight", self.position_weight, zero=True)

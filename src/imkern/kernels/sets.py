@@ -35,7 +35,7 @@ class _SetKernel(OnePass):
         self.local = local
 
     def parts(self, X: Any, Y: Any) -> list[np.ndarray]:
-        X, Y = self._accept(X), self._accept(Y)
+        X, Y = self._accept_both(X, Y)
         require(len(X) == 1, "parts takes a collection of one set as X")
         x, y = self._whole(X), self._whole(Y)
         rows, columns = _sorted_order(X), _sorted_order(Y)
@@ -55,7 +55,7 @@ class _SetKernel(OnePass):
         raise NotImplementedError
 
     def _rate(self) -> float:
-        return local.INFINITE_RATE if self.local == "exact" else min(0.5 / self.sigma / self.sigma, local.INFINITE_RATE)
+        return local.rate(self.local, 0.5 / self.sigma / self.sigma)
 
     def _metric(self) -> int:
         return local.METRICS[self.local]

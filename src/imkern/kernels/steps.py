@@ -1,7 +1,7 @@
 """The steps that a walk may take, and their layout for the compiled loops.
 
-Walks that never step straight back, and walks with gaps, are plain walks on another graph of
-states. So one recursion serves all variants.
+Walks that mind edge labels, that never step straight back, or that have gaps, are plain walks on
+another graph of states. So one recursion serves all variants.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,9 @@ class States(NamedTuple):
 
     graph: np.ndarray  # per state
     vertex: np.ndarray  # per state: where the walk stands
-    is_root: np.ndarray  # per state: a walk may start here, and the steps from here close a circle
+    arrival: np.ndarray  # per state: the key of the label of the edge that led here; 0 if that does not matter
+    is_root: np.ndarray  # per state: a walk may start here
+    is_circle: np.ndarray  # per state: its last step is next to its first
     degrees: np.ndarray  # per state
     heads: np.ndarray  # per step, ordered by the state that it leaves
     gains: np.ndarray  # per step
@@ -30,6 +32,7 @@ class Steps(NamedTuple):
 
     degrees: np.ndarray  # per padded state
     is_root: np.ndarray  # per padded state
+    arrival: np.ndarray  # per padded state; empty without edge labels
     slots: np.ndarray  # the first slot of each panel
     heads: np.ndarray  # per cell; the first steps come again at the end, to close the circle
     reach: np.ndarray  # per cell: the longest interval that starts here
@@ -38,13 +41,31 @@ class Steps(NamedTuple):
 
 def plain_states(G: Graphs) -> States:
     """One state per vertex, and one step per edge."""
-    degrees = G._vertices.flat("degrees")
+    starts, heads = G._arcs()
     graph = np.repeat(np.arange(len(G)), G.sizes)
-    heads = G._edges.flat("heads") + np.repeat(offsets(G.sizes)[graph], degrees)
-    return States(graph, np.arange(len(graph)), np.ones(len(graph), bool), degrees, heads, np.ones(len(heads)))
+    n = len(graph)
+    every = np.ones(n, bool)
+    return States(
+        graph, np.arange(n), np.zeros(n, np.uint64), every, every, np.diff(starts), heads, np.ones(len(heads))
+    )
 
 
-def without_tottering(plain: States) -> States:
+def with_edge_labels(plain: States, labels: np.ndarray) -> States:
+    """Add a state per vertex and label of an edge that leads there. Only states with equal labels are paired."""
+    n = len(plain.degrees)
+    codes = np.unique(labels, return_inverse=True)[1]
+    _, first, state_of_edge = np.unique(codes * n + plain.heads, return_index=True, return_inverse=True)
+    vertex = np.concatenate([plain.vertex, plain.heads[first]])
+    degrees = plain.degrees[vertex]
+    heads = n + state_of_edge[spans(offsets(plain.degrees)[vertex], degrees)]
+    arrival = np.concatenate([plain.arrival, labels[first]])
+    is_root = np.arange(len(vertex)) < n
+    return States(
+        plain.graph[vertex], vertex, arrival, is_root, np.ones_like(is_root), degrees, heads, np.ones(len(heads))
+    )
+
+
+def without_tottering(plain: States, labels: np.ndarray) -> States:
     """Add a state per edge, whose steps are those of its head but the one back (Mahé et al. 2004)."""
     n = len(plain.degrees)
     starts = offsets(plain.degrees)
@@ -57,7 +78,9 @@ def without_tottering(plain: States) -> States:
     heads = n + np.array([*range(len(tails)), *(edge for edges in onward for edge in edges)], np.int64)
     vertex = np.concatenate([plain.vertex, plain.heads])
     degrees = np.array([*plain.degrees, *map(len, onward)], np.int64)
-    return States(plain.graph[vertex], vertex, np.arange(len(vertex)) < n, degrees, heads, np.ones(len(heads)))
+    arrival = np.concatenate([plain.arrival, labels])
+    is_root = np.arange(len(vertex)) < n
+    return States(plain.graph[vertex], vertex, arrival, is_root, is_root, degrees, heads, np.ones(len(heads)))
 
 
 def with_gaps(states: States, penalty: float) -> States:
@@ -68,7 +91,7 @@ def with_gaps(states: States, penalty: float) -> States:
     return states._replace(degrees=np.diff(both.indptr).astype(np.int64), heads=both.indices, gains=both.data)
 
 
-def lay_out(states: States, n_graphs: int, arity: int) -> tuple[Steps, np.ndarray, np.ndarray]:
+def lay_out(states: States, n_graphs: int, arity: int, has_labels: bool) -> tuple[Steps, np.ndarray, np.ndarray]:
     """The steps, each graph's number of states, and the vertex of each state in their new order."""
     # The states of a panel run as long as its longest, so like degrees go together.
     order = np.lexsort((-states.degrees, states.graph))
@@ -78,6 +101,8 @@ def lay_out(states: States, n_graphs: int, arity: int) -> tuple[Steps, np.ndarra
     place[order] = spans(first[:-1], sizes)
     degrees, is_root = np.zeros(first[-1], np.int64), np.zeros(first[-1], bool)
     degrees[place], is_root[place] = states.degrees, states.is_root
+    arrival = np.zeros(first[-1], np.uint64)
+    arrival[place] = states.arrival
     slots = offsets(degrees[::WIDTH] + arity - 1)
 
     listed = np.where(states.degrees > 0, states.degrees + arity - 1, 0)
@@ -93,7 +118,8 @@ def lay_out(states: States, n_graphs: int, arity: int) -> tuple[Steps, np.ndarra
     reach = np.zeros(n_cells, np.int64)
     log_gains = np.zeros(n_cells)
     heads[cell] = place[states.heads[step]] - first[states.graph[state]]
-    longest_interval = np.where(states.is_root[state], degree, degree - j)  # only a root's steps wrap round
+    longest_interval = np.where(states.is_circle[state], degree, degree - j)
     reach[cell] = np.where(j < degree, longest_interval, 0)
     log_gains[cell] = np.log(states.gains[step])
-    return Steps(degrees, is_root, slots, heads, reach, log_gains), sizes, states.vertex[order]
+    steps = Steps(degrees, is_root, arrival if has_labels else arrival[:0], slots, heads, reach, log_gains)
+    return steps, sizes, states.vertex[order]

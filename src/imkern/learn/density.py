@@ -9,8 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Kernel
-from imkern.learn.precomputed import is_precomputed
-from imkern.mercer.diagnosis import as_gram, centred
+from imkern.learn.landmarks import nystrom_axes
+from imkern.learn.precomputed import checked_items, gram_and_items, is_precomputed, rows_against
+from imkern.mercer.diagnosis import ENTRY_TOLERANCE, centred
+from imkern.mercer.inputs import checked_y
 from imkern.runtime import require
 from imkern.runtime.errors import require_number
 from imkern.runtime.fitting import all_or_nothing
@@ -69,8 +71,8 @@ class LowDensitySeparation(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     kernel : Kernel or "precomputed", default="precomputed"
-        With a kernel, ``X`` holds structures. Otherwise it holds kernel values against the training items, and new
-        items are taken to have their mean self-similarity.
+        With a kernel, ``X`` holds structures. Otherwise it holds kernel values against the training items, and a new
+        item's self-similarity is taken to be theirs if that is constant, and else that of its part in their span.
     rho : float, default=16.0
         ρ, the softness of the path distance: shortest paths near 0, the longest hop of a path when large.
     C : float, default=0.3
@@ -115,15 +117,18 @@ class LowDensitySeparation(ClassifierMixin, BaseEstimator):
         """
         require_number("rho", self.rho)
         require_number("C", self.C)
-        precomputed = is_precomputed(self.kernel)
-        gram = as_gram(X if precomputed else self.kernel(X))
+        y = checked_y(self, y)
+        gram, self._train = gram_and_items(self, X)
         labelled = _has_label(y, len(gram))
         labels = np.asarray(y)[labelled]
         self.classes_, codes = encode_classes(labels)
-        require(len(self.classes_) > 1, "the labelled items must be of at least two classes")
+        require(
+            len(self.classes_) > 1, "the labelled items must be of at least two classes, but are of one class or none"
+        )
 
-        self._train = None if precomputed else X
         self._diagonal = np.diag(gram).copy()
+        is_constant = np.ptp(self._diagonal) <= ENTRY_TOLERANCE * np.abs(self._diagonal).max()
+        self._span = nystrom_axes(gram)[0] if is_precomputed(self.kernel) and not is_constant else None
         distances = _distances(gram, self._diagonal, self._diagonal)
         self._unit = distances.mean() or 1.0
         self._costs = path_costs(distances / self._unit, self.rho)
@@ -154,13 +159,13 @@ class LowDensitySeparation(ClassifierMixin, BaseEstimator):
             With two classes, only the second's.
         """
         check_is_fitted(self)
-        if is_precomputed(self.kernel):
-            rows = np.asarray(X, np.float64)
-            require(rows.shape[1:] == self._diagonal.shape, f"expected rows of {len(self._diagonal)} kernel values")
+        rows = rows_against(self, X, self._train)
+        if not is_precomputed(self.kernel):
+            self_similarity = self.kernel.diag(checked_items(self, X, fitting=False))
+        elif self._span is None:
             self_similarity = self._diagonal.mean()
         else:
-            rows = self.kernel(X, self._train)
-            self_similarity = self.kernel.diag(X)
+            self_similarity = np.sum((rows @ self._span) ** 2, axis=1)
         first_hops = _hop_costs(_distances(rows, self_similarity, self._diagonal) / self._unit, self.rho)
         costs = first_hops.copy()
         for row, hops in zip(costs, first_hops):

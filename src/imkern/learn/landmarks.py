@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Kernel
+from imkern.learn.precomputed import checked_items
 from imkern.mercer.diagnosis import TOLERANCE
 from imkern.runtime import require
 from imkern.runtime.errors import require_count
@@ -79,7 +80,7 @@ class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         """
         require(isinstance(self.kernel, Kernel), f"kernel must be a kernel object of imkern, not {self.kernel!r}")
         require_count("n_landmarks", self.n_landmarks)
-        X = self.kernel._accept(X)
+        X = self.kernel._accept(checked_items(self, X, fitting=True))
         shuffled = np.random.default_rng(self.random_state).permutation(len(X))
         chosen, others = np.split(shuffled, [self.n_landmarks])
         self.landmarks_ = X[np.sort(chosen)]
@@ -107,7 +108,7 @@ class Landmarks(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
             Their coordinates.
         """
         check_is_fitted(self)
-        return self.kernel(X, self.landmarks_) @ self.axes_
+        return self.kernel(checked_items(self, X, fitting=False), self.landmarks_) @ self.axes_
 
 
 def _spread(coordinates: np.ndarray) -> np.ndarray:

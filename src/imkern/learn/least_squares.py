@@ -11,6 +11,7 @@ from imkern.learn.combination import Combination, DecisionFunction
 from imkern.learn.ridge import solve_ridge
 from imkern.learn.targets import Targets
 from imkern.mercer.diagnosis import as_gram, examine
+from imkern.mercer.inputs import checked_stack, checked_y
 from imkern.runtime import require
 from imkern.runtime.errors import require_number
 from imkern.runtime.fitting import all_or_nothing
@@ -84,9 +85,9 @@ class LeastSquaresSVM(ClassifierMixin, BaseEstimator):
         self : LeastSquaresSVM
             Fitted.
         """
-        grams = np.array([as_gram(gram) for gram in _layers(X)])
+        grams = np.array([as_gram(gram) for gram in checked_stack(self, X, fitting=True).transpose(2, 0, 1)])
         n_kernels, n, _ = grams.shape
-        self.classes_, one_hot = encode_labels(y, n)
+        self.classes_, one_hot = encode_labels(checked_y(self, y), n)
         targets = Targets.of(one_hot, number_groups(groups, n))
         diagnoses = [examine(gram) for gram in grams]
 
@@ -99,7 +100,6 @@ class LeastSquaresSVM(ClassifierMixin, BaseEstimator):
         self.dual_coef_ = decision.coefficients
         self.intercept_ = decision.intercept
         self.left_out_scores_ = solution.left_out
-        self.n_features_in_ = n
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -170,17 +170,7 @@ class LeastSquaresSVM(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        rows = _layers(X)
-        n_kernels, n, _ = self.dual_coef_.shape
-        fits = len(rows) == n_kernels and rows.shape[2] == n
-        require(fits, f"expected the values of {n_kernels} kernels against {n} items, not shape {np.shape(X)}")
-        require(np.isfinite(rows).all(), "the kernel values hold NaN or infinity")
+        rows = checked_stack(self, X, fitting=False).transpose(2, 0, 1)
+        n_kernels = len(self.dual_coef_)
+        require(len(rows) == n_kernels, f"expected the values of {n_kernels} kernels, not of {len(rows)}")
         return self._decision().scores(rows)
-
-
-def _layers(X: Any) -> np.ndarray:
-    """A matrix, or an ``(m, n, k)`` stack, as ``(k, m, n)``."""
-    stack = np.asarray(X)
-    valid = stack.ndim in (2, 3) and stack.dtype.kind in "biuf" and 0 not in stack.shape[1:]
-    require(valid, f"expected a matrix of kernel values or a stack of them, not {stack.dtype} of shape {stack.shape}")
-    return np.atleast_3d(stack).transpose(2, 0, 1)

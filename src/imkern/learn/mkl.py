@@ -11,7 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Family
-from imkern.runtime import require
+from imkern.mercer.diagnosis import as_gram, examine, is_safe_for_svm
+from imkern.mercer.inputs import checked_stack, checked_y
+from imkern.runtime import require, warn
 from imkern.runtime.errors import require_count, require_number
 from imkern.runtime.fitting import all_or_nothing
 from imkern.structures.labels import as_labels, encode_classes
@@ -35,7 +37,7 @@ class _Finished(Exception):
 class MKLClassifier(ClassifierMixin, BaseEstimator):
     """SVMs, one class against the rest, on Σ η_k K_k, with η ≥ 0 and ‖η‖_p = 1 learned for all classes at once.
 
-    The kernels should be positive semidefinite and of like scale.
+    The kernels should be positive semidefinite and of like scale. Indefinite ones bring a warning with the repair.
 
     Parameters
     ----------
@@ -115,13 +117,15 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
             require_number(name, getattr(self, name))
         require(self.p >= 1, f"p must be at least 1, not {self.p}")
         require_count("max_iter", self.max_iter)
-        stack = np.asarray(X) if self.family is None else self.family(X)
-        self.classes_, codes = encode_classes(as_labels(y, len(y)))
+        y = checked_y(self, y)
+        stack = checked_stack(self, X, fitting=True) if self.family is None else self.family(X)
+        self.classes_, codes = encode_classes(as_labels(y, len(stack)))
         n = len(codes)
-        require(stack.ndim == 3 and stack.shape[:2] == (n, n), f"expected a ({n}, {n}, k) stack, not {stack.shape}")
+        require(stack.shape[:2] == (n, n), f"expected a ({n}, {n}, k) stack, not {stack.shape}")
         require(len(self.classes_) > 1, "there is only one class")
         names = self.family.names if self.family else self.names or [str(k) for k in range(stack.shape[2])]
         require(len(set(names)) == stack.shape[2], f"the stack has {stack.shape[2]} kernels, each needing its own name")
+        self._warn_of_indefinite(stack, names)
 
         positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))
         best = self._optimise(stack, np.where(codes[:, None] == positives, 1, -1))
@@ -150,7 +154,7 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         weights = np.array(list(self.weights_.values()))
         if self.family is None:
-            stack, wanted = np.asarray(X), (len(self.dual_coef_), len(weights))
+            stack, wanted = checked_stack(self, X, fitting=False), (len(self.dual_coef_), len(weights))
             require(stack.shape[1:] == wanted, f"expected a (m, {wanted[0]}, {wanted[1]}) stack, not {stack.shape}")
         else:
             used = Family({name: self.family.kernels[name] for name, weight in self.weights_.items() if weight})
@@ -178,6 +182,24 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.family is None
         return tags
+
+    def _warn_of_indefinite(self, stack: np.ndarray, names: Sequence[str]) -> None:
+        kernels = self.family.kernels if self.family else {}
+        known = {name for name, kernel in kernels.items() if kernel.positive_semidefinite}
+        unsafe = [k for k, name in enumerate(names) if name not in known and not is_safe_for_svm(stack[:, :, k])]
+        if not unsafe:
+            return
+        gram = stack[:, :, unsafe[0]]
+        found = examine(as_gram((gram + gram.T) / 2))
+        if not np.diag(gram).any() and gram.min() >= 0:
+            remedy = "Its diagonal is zero, so it seems to hold distances D: pass exp(−D / D.mean()) in their place"
+        else:
+            remedy = "Repair each with imkern.mercer.Clip: fit_transform for training, and transform for new rows"
+        warn(
+            f"{len(unsafe)} of the {len(names)} kernels are indefinite, so the weights are no optimum and may mean "
+            f"nothing. In the first, {names[unsafe[0]]!r}, the least eigenvalue is {found.min_eigenvalue:.3g}, and "
+            f"the negative ones hold {100 * found.negative_mass:.2g}% of the spectrum. {remedy}"
+        )
 
     def _optimise(self, stack: np.ndarray, signs: np.ndarray) -> _Solution:
         """The SVMs' optimum is convex and smooth in η, so a quasi-Newton method finds its minimum on the ball."""
@@ -219,7 +241,6 @@ class MKLClassifier(ClassifierMixin, BaseEstimator):
         gram = _combined(stack, weights)
         coefficients = np.zeros(signs.shape)
         intercepts = np.zeros(signs.shape[1])
-        require(np.isfinite(gram).all(), "the stack holds NaN or infinity")
         for c, own_signs in enumerate(signs.T):
             svm = SVC(kernel="precomputed", C=self.C, tol=min(1e-3, self.tol / 100), max_iter=MAX_SOLVER_STEPS)
             svm.fit(gram, own_signs)

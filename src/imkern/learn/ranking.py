@@ -8,11 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from imkern.kernels import Kernel
 from imkern.learn.landmarks import nystrom_axes
-from imkern.learn.precomputed import is_precomputed
-from imkern.mercer.diagnosis import as_gram
+from imkern.learn.precomputed import gram_and_items, rows_against
+from imkern.mercer.inputs import checked_y
 from imkern.runtime import require
 from imkern.runtime.errors import require_number
 from imkern.runtime.fitting import all_or_nothing
+from imkern.runtime.settings import require_memory
+from imkern.structures.labels import as_labels, as_numbers
 
 
 class RankingSVM(BaseEstimator):
@@ -47,15 +49,17 @@ class RankingSVM(BaseEstimator):
         self.C = C
 
     @all_or_nothing
-    def fit(self, X: Any, pairs: Any) -> Self:
+    def fit(self, X: Any, y: Any = None, *, pairs: Any = None) -> Self:
         """Learn the score.
 
         Parameters
         ----------
         X : collection of n structures, or array-like of shape (n, n)
             The items, or their Gram matrix.
-        pairs : array-like of int, of shape (n_pairs, 2)
-            Rows of (preferred, other), as indices into ``X``.
+        y : array-like of shape (n_pairs, 2) or (len(X),), default=None
+            Rows of (preferred, other), as indices into ``X``. Or one grade per item, of which a higher is preferred.
+        pairs : array-like of int, of shape (n_pairs, 2), default=None
+            Another name for ``y``.
 
         Returns
         -------
@@ -65,17 +69,20 @@ class RankingSVM(BaseEstimator):
         from sklearn.svm import LinearSVC
 
         require_number("C", self.C)
-        precomputed = is_precomputed(self.kernel)
-        gram = as_gram(X if precomputed else self.kernel(X))
-        preferred, other = _as_pairs(pairs, len(gram)).T
+        y = checked_y(self, pairs if y is None else y)
+        gram, self._train = gram_and_items(self, X)
+        preferred, other = _as_pairs(y, len(gram)).T
         axes, _ = nystrom_axes(gram)
+        # The differences are held both ways round, and the solver has a copy.
+        require_memory(
+            64 * len(other) * axes.shape[1], f"learning from {len(other)} pairs", "Give a sample of the pairs"
+        )
         coordinates = gram @ axes
         differences = coordinates[preferred] - coordinates[other]
         # Each pair is given both ways round at half the penalty, since the solver needs two classes.
         svm = LinearSVC(C=self.C / 2, fit_intercept=False, dual=False)
         svm.fit(np.vstack([differences, -differences]), np.repeat([1, -1], len(differences)))
         self.dual_coef_ = axes @ svm.coef_[0]
-        self._train = None if precomputed else X
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -92,18 +99,19 @@ class RankingSVM(BaseEstimator):
             Higher is preferred.
         """
         check_is_fitted(self)
-        rows = np.asarray(X) if is_precomputed(self.kernel) else self.kernel(X, self._train)
-        return rows @ self.dual_coef_
+        return rows_against(self, X, self._train) @ self.dual_coef_
 
-    def score(self, X: Any, pairs: Any) -> float:
+    def score(self, X: Any, y: Any = None, *, pairs: Any = None) -> float:
         """Test the order of pairs.
 
         Parameters
         ----------
         X : collection of m structures, or array-like of shape (m, n)
             The items, or their kernel values against the training items.
-        pairs : array-like of int, of shape (n_pairs, 2)
-            Rows of (preferred, other), as indices into ``X``.
+        y : array-like of shape (n_pairs, 2) or (len(X),), default=None
+            Rows of (preferred, other), as indices into ``X``. Or one grade per item, of which a higher is preferred.
+        pairs : array-like of int, of shape (n_pairs, 2), default=None
+            Another name for ``y``.
 
         Returns
         -------
@@ -111,13 +119,23 @@ class RankingSVM(BaseEstimator):
             Of the pairs that are put in the right order.
         """
         scores = self.predict(X)
-        preferred, other = _as_pairs(pairs, len(scores)).T
+        preferred, other = _as_pairs(checked_y(self, pairs if y is None else y), len(scores)).T
         return float(np.mean(scores[preferred] > scores[other]))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str)
+        tags.target_tags.required = True
+        return tags
 
-def _as_pairs(pairs: Any, n: int) -> np.ndarray:
-    array = np.asarray(pairs)
+
+def _as_pairs(y: Any, n: int) -> np.ndarray:
+    array = np.asarray(y)
+    if array.shape == (n,):
+        grades = as_numbers(as_labels(array, n))
+        require(np.ptp(grades), "the grades must differ, but all items are in one class")
+        return np.argwhere(grades > grades.T)
     valid = array.ndim == 2 and array.shape[1] == 2 and len(array) and array.dtype.kind in "iu"
-    require(valid, "pairs must be rows of two indices: (preferred, other)")
+    require(valid, "pairs must be rows of two indices: (preferred, other). Or give one grade per item")
     require(array.min() >= 0 and array.max() < n, f"pairs must index the {n} items")
     return array

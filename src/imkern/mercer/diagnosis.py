@@ -44,6 +44,17 @@ def centred(gram: np.ndarray) -> np.ndarray:
     return gram - means - means[:, None] + means.mean()
 
 
+def is_safe_for_svm(gram: np.ndarray) -> bool:
+    """Whether it is conditionally positive definite, found several times as quickly as by its spectrum."""
+    gram = gram.astype(np.float64)
+    slack = TOLERANCE * np.linalg.norm(gram) or 1.0  # that norm bounds the largest eigenvalue
+    try:
+        np.linalg.cholesky(centred(gram) + slack * np.eye(len(gram)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def dominant_rows(gram: np.ndarray) -> np.ndarray:
     return 2 * np.diag(gram) >= np.abs(gram).sum(1)
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import normalize
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from imkern.mercer.diagnosis import as_gram
+from imkern.mercer.inputs import checked_gram, checked_values
 from imkern.runtime.errors import require_number
 from imkern.runtime.fitting import all_or_nothing
 
@@ -33,9 +33,7 @@ class _Repair(TransformerMixin, BaseEstimator):
         self
             The fitted repair.
         """
-        gram = as_gram(gram)
-        self.n_features_in_ = len(gram)
-        self._learn(gram)
+        self._learn(checked_gram(self, gram))
         return self
 
     def transform(self, rows: Any) -> np.ndarray:
@@ -52,7 +50,7 @@ class _Repair(TransformerMixin, BaseEstimator):
             The rows that go with the repaired training matrix.
         """
         check_is_fitted(self)
-        return self._map(validate_data(self, rows, reset=False, dtype=np.float64))
+        return self._map(checked_values(self, rows, fitting=False).astype(np.float64, copy=False))
 
     def fit_transform(self, gram: Any, y: Any = None) -> np.ndarray:
         """Learn the repair, and apply it to the training matrix.
@@ -69,7 +67,7 @@ class _Repair(TransformerMixin, BaseEstimator):
         ndarray of shape (n, n)
             A symmetric, positive semidefinite matrix.
         """
-        repaired = self.fit(gram).transform(as_gram(gram))
+        repaired = self.fit(gram)._map(checked_gram(self, gram))
         return (repaired + repaired.T) / 2
 
     def __sklearn_tags__(self) -> Any:
@@ -163,7 +161,7 @@ class Shift(_Repair):
     """
 
     def fit_transform(self, gram: Any, y: Any = None) -> np.ndarray:
-        return as_gram(gram) + self.fit(gram).shift_ * np.eye(self.n_features_in_)
+        return self.fit(gram).shift_ * np.eye(self.n_features_in_) + checked_gram(self, gram)
 
     def _learn(self, gram: np.ndarray) -> None:
         self.shift_ = max(0.0, -float(np.linalg.eigvalsh(gram)[0]))

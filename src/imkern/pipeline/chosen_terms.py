@@ -1,9 +1,7 @@
 """Terms from the kernels that a user chooses, by name or as objects."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +11,7 @@ from sklearn.base import clone
 from imkern import kernels
 from imkern.features.deep import LAYERS
 from imkern.kernels import Kernel, Normalized, local
+from imkern.kernels.names import SET_KERNELS, settings_in
 from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, POINTS, TOKENS, Channel
 from imkern.pipeline.preset_terms import HISTOGRAM, N_LAYER_REGIONS, region_term, token_term
 from imkern.pipeline.terms import Scaling, Term
@@ -20,21 +19,11 @@ from imkern.runtime import require
 from imkern.runtime.errors import require_choice
 from imkern.structures import FeatureSets, Graphs
 
-_SET_KERNELS: dict[str, Kernel] = {
-    "summation": kernels.Summation(),
-    "matching": kernels.Matching(),
-    "optimal-matching": kernels.OptimalMatching(),
-    "best-matches": kernels.BestMatches(),
-    "principal-angles": kernels.PrincipalAngles(),
-    "bhattacharyya": kernels.Bhattacharyya(),
-    "covariance": kernels.CovarianceRoot(),
-}
 _GRAPH_KERNELS: dict[str, Kernel] = {
     "walk": kernels.Walk(depth=3, balanced=True),
     "treewalk": kernels.TreeWalk(depth=4, arity=3, branching=0.1, balanced=True),
 }
-_TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
-KERNEL_NAMES = ("histogram", *_SET_KERNELS, *_GRAPH_KERNELS)
+KERNEL_NAMES = ("histogram", *SET_KERNELS, *_GRAPH_KERNELS)
 
 # The finest graphs of the presets, and bandwidth factors near those of the presets' like terms.
 N_REGIONS, N_TOKEN_REGIONS = 32, 24
@@ -74,37 +63,21 @@ def _object_term(kernel: Kernel, deep: bool) -> Term:
 
 def _named_term(choice: str, deep: bool) -> Term:
     """From a kernel's name, with any settings after it, as in ``walk:depth=4,mu=0.2``."""
-    name, _, tail = choice.partition(":")
+    name = choice.partition(":")[0]
     require_choice("the kernel", name, KERNEL_NAMES)
     term = _default_term(name, deep)
     term = replace(term, name=choice, kernel=clone(term.kernel))
-    kernel = term.unnormalised
-    known = sorted(set(kernel.get_params()) - {"normalize", "attribute"})
-    for setting in filter(None, tail.split(",")):
-        key, _, value = setting.partition("=")
-        require_choice(f"a setting of {name}", key, known)
-        kernel.set_params(**{key: _parsed(key, value, kernel.get_params()[key])})
-        if key in ("sigma", "mu"):
-            term = replace(term, bandwidth_factor=None)
-    kernel._check_settings()
-    return term
-
-
-def _parsed(key: str, text: str, default: Any) -> Any:
-    if isinstance(default, bool):
-        require_choice(key, word := text.strip().lower(), _TRUTHS)
-        return _TRUTHS[word]
-    with suppress(ValueError, RecursionError):
-        return json.loads(text.lower())
-    return text
+    settings = settings_in(choice, term.unnormalised, fixed={"normalize", "attribute", "edge_attribute"})
+    term.unnormalised.set_params(**settings)._check_settings()
+    return replace(term, bandwidth_factor=None) if settings.keys() & {"sigma", "mu"} else term
 
 
 def _default_term(name: str, deep: bool) -> Term:
     if name == "histogram":
         return HISTOGRAM
-    if name in _SET_KERNELS:
-        kernel: Kernel = Normalized(_SET_KERNELS[name])
-        has_bandwidth = "sigma" in _SET_KERNELS[name].get_params()
+    if name in SET_KERNELS:
+        kernel: Kernel = Normalized(SET_KERNELS[name])
+        has_bandwidth = "sigma" in SET_KERNELS[name].get_params()
         if deep and not has_bandwidth:  # it compares matrices as wide as the descriptors, so it gets projected ones
             return Term(name, Channel(TOKENS, LAYERS[-1], N_LAYER_REGIONS), kernel)
         if deep:

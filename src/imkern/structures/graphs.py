@@ -1,6 +1,6 @@
 """Graphs whose vertices have attributes and weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
-from imkern.structures.ragged import Collection, Ragged, finite_floats, offsets, stack_rows, under
+from imkern.structures.graph_input import lists_from_networkx, tables_from_lists
+from imkern.structures.ragged import Collection, Ragged, finite_floats, offsets, under
 from imkern.structures.sets import FeatureSets
 
 Attribute = str | Sequence[str] | None
@@ -38,15 +39,16 @@ class Graph(NamedTuple):
 class Graphs(Collection):
     """One graph per picture. ``G[i]`` is ``(neighbours, labels, weights)``, where ``labels`` is the first attribute.
 
-    Each vertex has a positive weight and one vector per named attribute. Slices, masks and index arrays give views.
-    Build one with :meth:`from_lists` or :meth:`from_networkx`.
+    Each vertex has a positive weight and one vector per named attribute. Edges may have attributes too. A text label
+    becomes a one-hot vector, which kernels read by its text, so that it means the same in every collection.
+    Slices, masks and index arrays give views. Build one with :meth:`from_lists` or :meth:`from_networkx`.
 
     Parameters
     ----------
     vertices, edges, maps : Ragged
         Internal storage. The constructor is not for direct use.
-    cyclic : bool
-        Whether neighbours are listed in their order around the vertex, which tree-walks need. Kept as ``G.cyclic``.
+    cyclic : bool or None
+        Whether neighbours are listed in their order around the vertex, which ``TreeWalk`` needs. Kept as ``G.cyclic``.
 
     See Also
     --------
@@ -59,75 +61,66 @@ class Graphs(Collection):
     ([[1], [0]], ('histogram',))
     """
 
-    def __init__(self, vertices: Ragged, edges: Ragged, maps: Ragged, cyclic: bool) -> None:
-        self._vertices, self._edges, self._maps, self.cyclic = vertices, edges, maps, cyclic
+    def __init__(self, vertices: Ragged, edges: Ragged, maps: Ragged, cyclic: bool | None) -> None:
+        self._vertices, self._edges, self._maps = vertices, edges, maps
+        self.cyclic = cyclic is None or cyclic
+        self._order_is_assumed = cyclic is None
 
     @classmethod
-    def from_lists(cls, graphs: Iterable[Any], *, cyclic: bool = True) -> Self:
+    def from_lists(cls, graphs: Iterable[Any], *, cyclic: bool | None = None) -> Self:
         """Build graphs from lists of neighbours.
 
         Parameters
         ----------
-        graphs : iterable of (neighbours, labels, weights)
-            For a graph of n vertices, ``neighbours`` has a list of vertex numbers per vertex. ``labels`` holds the
-            attributes: an (n, d) array of histograms, or a dict of named (n, d) arrays whose values may be signed.
-            ``weights`` has n positive numbers.
-        cyclic : bool, default=True
-            Whether each vertex's neighbours are listed in their order around it.
+        graphs : iterable of (neighbours, labels, weights) or (neighbours, labels, weights, edge_labels)
+            For a graph of n vertices, ``neighbours`` has a list of vertex numbers per vertex; an edge that only one
+            end lists is directed. ``labels`` holds the attributes: an (n, d) array of histograms, or n texts, or a
+            dict of named arrays or texts, whose values may be signed. ``weights`` has n positive numbers.
+            ``edge_labels`` is shaped like ``neighbours``, and holds texts, numbers or vectors; or it is a dict of such.
+        cyclic : bool, default=None
+            Whether each vertex's neighbours are listed in their order around it. By default they are taken to be,
+            and a ``TreeWalk`` whose value depends on that warns.
 
         Returns
         -------
         Graphs
-            The graphs. An array given without a name becomes the attribute ``histogram``.
+            The graphs. Without a name, an array becomes the attribute ``histogram``, and texts become ``label``.
         """
-        parsed = [_parse(graph, f"graph {index}") for index, graph in enumerate(graphs)]
-        names = list(parsed[0].attributes) if parsed else ["histogram"]
-        for index, graph in enumerate(parsed):
-            require(set(graph.attributes) == set(names), f"graph {index} has other attributes than graph 0")
-        # The empty list lets there be no graphs.
-        degrees = np.concatenate([[], *(graph.degrees for graph in parsed)])
-        heads = np.concatenate([[], *(graph.heads for graph in parsed)])
-        weights = np.concatenate([[], *(graph.weights for graph in parsed)])
-        columns = {"degrees": degrees.astype(np.int64), "weights": weights}
-        for name in names:
-            columns[f"attribute/{name}"] = stack_rows([graph.attributes[name] for graph in parsed], "graph")
-        return cls._checked(
-            Ragged.of(columns, [len(graph.degrees) for graph in parsed]),
-            Ragged.of({"heads": heads.astype(np.int64)}, [len(graph.heads) for graph in parsed]),
-            Ragged.of({}, np.zeros(len(parsed))),
-            cyclic,
-        )
+        vertices, edges = tables_from_lists(graphs)
+        return cls._checked(vertices, edges, Ragged.of({}, np.zeros(len(vertices.starts))), cyclic)
 
     @classmethod
-    def from_networkx(cls, graphs: Iterable[Any], *, attributes: Sequence[str], weight: str = "weight") -> Self:
-        """Build graphs from NetworkX graphs.
+    def from_networkx(
+        cls,
+        graphs: Iterable[Any],
+        *,
+        attributes: str | Sequence[str] = (),
+        weight: str = "weight",
+        edge_attributes: str | Sequence[str] = (),
+    ) -> Self:
+        """Build graphs from NetworkX graphs. Directed edges keep their direction, and parallel ones are refused.
 
         Parameters
         ----------
-        graphs : iterable of networkx.Graph
+        graphs : iterable of networkx.Graph, or one graph
             The graphs. Their nodes become vertices in the order of iteration.
-        attributes : sequence of str
-            The names under which every node holds a number or a vector.
+        attributes : str or sequence of str, default=()
+            The names under which every node holds a text, a number or a vector. With none, all nodes are alike.
         weight : str, default="weight"
             The name of a node's weight. A node without it weighs 1.
+        edge_attributes : str or sequence of str, default=()
+            The names under which every edge holds a text, a number or a vector.
 
         Returns
         -------
         Graphs
             With a cyclic order if every graph is a ``PlanarEmbedding``, or came from :meth:`to_networkx` with one.
         """
-        lists, cyclic = [], True
-        for index, graph in enumerate(graphs):
-            number = {node: i for i, node in enumerate(graph)}
-            around = [_cyclic_neighbours(graph, node) for node in graph]
-            cyclic &= None not in around
-            neighbours = [[number[other] for other in order or graph[node]] for node, order in zip(graph, around)]
-            nodes = [data for _, data in graph.nodes(data=True)]
-            for name in attributes:
-                require(all(name in data for data in nodes), f"graph {index} has a node without {name!r}")
-            values = {name: [np.atleast_1d(data[name]) for data in nodes] for name in attributes}
-            lists.append((neighbours, values, [data.get(weight, 1.0) for data in nodes]))
-        return cls.from_lists(lists, cyclic=cyclic)
+        converted = [
+            lists_from_networkx(graph, f"graph {index}", _as_names(attributes), _as_names(edge_attributes), weight)
+            for index, graph in enumerate([graphs] if hasattr(graphs, "is_multigraph") else graphs)
+        ]
+        return cls.from_lists([lists for lists, _ in converted], cyclic=all(cyclic for _, cyclic in converted))
 
     def to_networkx(self) -> list[Any]:
         """Convert to NetworkX graphs.
@@ -135,19 +128,24 @@ class Graphs(Collection):
         Returns
         -------
         list of networkx.Graph
-            Undirected graphs whose nodes hold each attribute, ``weight`` and any ``cyclic_order``.
+            Their nodes hold each attribute, ``weight`` and any ``cyclic_order``, and their edges each edge attribute.
+            Text labels come back as texts. A graph is directed if the two ways along some edge differ.
         """
         import networkx
 
         graphs = []
         for index, (neighbours, _, weights) in enumerate(self):
-            graph = networkx.Graph()
-            for vertex, around in enumerate(neighbours):
-                data = {name: self._vertices.item(index, f"attribute/{name}")[vertex] for name in self.attributes}
-                graph.add_node(vertex, **data, weight=float(weights[vertex]))
-                if self.cyclic:
-                    graph.nodes[vertex]["cyclic_order"] = around
-            graph.add_edges_from((vertex, other) for vertex, around in enumerate(neighbours) for other in around)
+            pairs = [(vertex, other) for vertex, around in enumerate(neighbours) for other in around]
+            edges = dict(zip(pairs, _as_given(self._edges, index)))
+            is_undirected = all(
+                (head, tail) in edges and all(np.array_equal(data[key], edges[head, tail][key]) for key in data)
+                for (tail, head), data in edges.items()
+            )
+            graph = networkx.Graph() if is_undirected else networkx.DiGraph()
+            for vertex, data in enumerate(_as_given(self._vertices, index)):
+                order = {"cyclic_order": neighbours[vertex]} if self.cyclic else {}
+                graph.add_nodes_from([(vertex, data | {"weight": float(weights[vertex])} | order)])
+            graph.add_edges_from((*pair, data) for pair, data in edges.items())
             graphs.append(graph)
         return graphs
 
@@ -160,6 +158,11 @@ class Graphs(Collection):
     def attributes(self) -> tuple[str, ...]:
         """The names of the vertices' attributes."""
         return tuple(under("attribute", self._vertices.columns))
+
+    @property
+    def edge_attributes(self) -> tuple[str, ...]:
+        """The names of the edges' attributes."""
+        return tuple(under("attribute", self._edges.columns))
 
     def sets(self, attribute: Attribute = None) -> FeatureSets:
         """Take the vertices as feature sets, without their edges and weights.
@@ -177,7 +180,13 @@ class Graphs(Collection):
         columns = {"values": self._attribute_values(attribute)}
         if "positions" in self._vertices.columns:
             columns["positions"] = self._vertices.flat("positions")
-        return FeatureSets(self._vertices.with_columns(columns))
+        keys = [f"attribute/{name}" for name in self._names(attribute)]
+        labels = self._vertices.headings
+        if not labels.keys() & keys:
+            return FeatureSets(self._vertices.with_columns(columns))
+        dimensions = {key: labels.get(key, range(self._vertices.columns[key].shape[1])) for key in keys}
+        headings = tuple((key, dimension) for key, own in dimensions.items() for dimension in own)
+        return FeatureSets(self._vertices.with_columns(columns, {"values": headings}))
 
     def positions(self, index: int) -> np.ndarray:
         """Tell where the vertices of one graph lie.
@@ -217,24 +226,34 @@ class Graphs(Collection):
     def __repr__(self) -> str:
         return f"<Graphs: {len(self)} graphs, {self.sizes.sum()} vertices with {', '.join(self.attributes)}>"
 
+    def _names(self, attribute: Attribute) -> list[str]:
+        return _as_names(self.attributes[:1] if attribute is None else attribute)
+
     def _attribute_values(self, attribute: Attribute) -> np.ndarray:
-        names = self.attributes[:1] if attribute is None else [attribute] if isinstance(attribute, str) else attribute
-        known = ", ".join(self.attributes)
-        require(names and set(names) <= set(self.attributes), f"no attribute {attribute!r}; the graphs have {known}")
-        blocks = [self._vertices.flat(f"attribute/{name}") for name in names]
-        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        return _side_by_side(self._vertices, self._names(attribute), "attribute")
+
+    def _edge_values(self, attribute: Attribute) -> np.ndarray:
+        return _side_by_side(self._edges, _as_names(attribute or ()), "edge attribute")
+
+    def _arcs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each vertex's edges start, and the head of each edge. Vertices are numbered through the collection."""
+        first_vertices = np.repeat(offsets(self.sizes)[:-1], self._edges.sizes)
+        return offsets(self._vertices.flat("degrees")), self._edges.flat("heads") + first_vertices
+
+    def _with_tables(self, vertices: Ragged, edges: Ragged, maps: Ragged) -> Self:
+        return type(self)(vertices, edges, maps, None if self._order_is_assumed and self.cyclic else self.cyclic)
 
     def _with_attribute(self, values: np.ndarray) -> Self:
         """The same graphs with ``values`` as their only attribute."""
         kept = {name: self._vertices.flat(name) for name in self._vertices.columns if "/" not in name}
         vertices = self._vertices.with_columns(kept | {"attribute/values": values})
-        return type(self)(vertices, self._edges, self._maps, self.cyclic)
+        return self._with_tables(vertices, self._edges, self._maps)
 
     def _placed(self, positions: np.ndarray, region_map: np.ndarray | None = None) -> Self:
         """This single graph, with the places of its vertices in the picture."""
         vertices = self._vertices.with_columns(self._vertices.columns | {"positions": positions.astype(np.float32)})
         maps = self._maps if region_map is None else Ragged.of({"regions": region_map}, [len(region_map)])
-        return type(self)(vertices, self._edges, maps, self.cyclic)
+        return self._with_tables(vertices, self._edges, maps)
 
     def _item(self, index: int) -> Graph:
         heads = self._edges.item(index, "heads").tolist()
@@ -244,7 +263,12 @@ class Graphs(Collection):
         return Graph(neighbours, first_attribute, self._vertices.item(index, "weights"))
 
     def _take(self, index: np.ndarray | slice) -> Self:
-        return type(self)(self._vertices.take(index), self._edges.take(index), self._maps.take(index), self.cyclic)
+        return self._with_tables(self._vertices.take(index), self._edges.take(index), self._maps.take(index))
+
+    def _aligned(self, other: Self) -> tuple[Self, Self]:
+        vertices, edges = self._vertices.aligned(other._vertices), self._edges.aligned(other._edges)
+        own = self._with_tables(vertices[0], edges[0], self._maps)
+        return own, other._with_tables(vertices[1], edges[1], other._maps)
 
     def _pack(self) -> Arrays:
         tables = {"vertices": self._vertices, "edges": self._edges, "maps": self._maps}
@@ -259,7 +283,7 @@ class Graphs(Collection):
         return cls._checked(vertices.with_columns(vertices.columns | floats), edges, maps, bool(arrays["cyclic"].all()))
 
     @classmethod
-    def _checked(cls, vertices: Ragged, edges: Ragged, maps: Ragged, cyclic: bool) -> Self:
+    def _checked(cls, vertices: Ragged, edges: Ragged, maps: Ragged, cyclic: bool | None) -> Self:
         """Compiled code trusts what passes here."""
         degrees, heads, weights = vertices.columns["degrees"], edges.columns["heads"], vertices.columns["weights"]
         require(all(a.ndim == 1 and a.dtype == np.int64 for a in (degrees, heads)), "neighbours must be whole numbers")
@@ -283,37 +307,24 @@ class Graphs(Collection):
         return cls(vertices, edges, maps, cyclic)
 
 
-class _Parsed(NamedTuple):
-    degrees: np.ndarray
-    heads: np.ndarray  # all neighbours, one vertex after another
-    attributes: Arrays
-    weights: np.ndarray
+def _side_by_side(table: Ragged, names: Sequence[str], what: str) -> np.ndarray:
+    """The vectors of these attributes. With none, all rows are alike."""
+    known = under("attribute", table.columns)
+    for name in names:
+        require(name in known, f"no {what} {name!r}; the graphs have {', '.join(known) or 'none'}")
+    blocks = [table.flat(f"attribute/{name}") for name in names] or [np.ones((table.sizes.sum(), 1), np.float32)]
+    return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
 
-def _parse(graph: Any, name: str) -> _Parsed:
-    try:
-        neighbours, labels, weights = graph
-        degrees = np.array([len(around) for around in neighbours], np.int64)
-        heads = np.array([other for around in neighbours for other in around])
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{name} must be (neighbours, labels, weights), with a list of neighbours per vertex"
-        ) from None
-    require(not heads.size or (heads.ndim == 1 and heads.dtype.kind in "iu"), f"{name}: neighbours must be integers")
-    named = labels if isinstance(labels, Mapping) else {"histogram": labels}
-    attributes = {key: finite_floats(values, f"{name}: the {key} array", 2) for key, values in named.items()}
-    if named is not labels:
-        require(
-            (attributes["histogram"] >= 0).all(), f"{name} has a negative histogram bin; pass signed labels as a dict"
-        )
-    weights = finite_floats(weights, f"{name}: the weights array", 1)
-    for key, values in (attributes | {"weights": weights}).items():
-        require(len(values) == len(degrees), f"{name} has {len(degrees)} vertices, but {len(values)} rows of {key}")
-    return _Parsed(degrees, heads, attributes, weights)
+def _as_names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
-def _cyclic_neighbours(graph: Any, node: Any) -> list[Any] | None:
-    if hasattr(graph, "neighbors_cw_order"):
-        return list(graph.neighbors_cw_order(node))
-    order = graph.nodes[node].get("cyclic_order")
-    return order if order is not None and set(order) == set(graph[node]) else None
+def _as_given(table: Ragged, index: int) -> list[dict[str, Any]]:
+    """The attributes of each row of one graph, with text labels as texts."""
+    rows: list[dict[str, Any]] = [{} for _ in range(table.stops[index] - table.starts[index])]
+    for name in under("attribute", table.columns):
+        labels = table.headings.get(f"attribute/{name}")
+        for row, vector in zip(rows, table.item(index, f"attribute/{name}")):
+            row[name] = labels[vector.argmax()] if labels and isinstance(labels[0], str) else vector
+    return rows

@@ -44,6 +44,9 @@ def as_labels(y: Any, n: int) -> np.ndarray:
 
 def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each label's index among them."""
+    is_fractional = labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels))
+    is_continuous = is_fractional and 2 * len(np.unique(labels)) > len(labels)
+    require(not is_continuous, "the labels are continuous; for numbers, use a regressor such as KernelRidge")
     try:
         return np.unique(labels, return_inverse=True)
     except TypeError:
@@ -57,7 +60,7 @@ def encode_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     fractional = labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels))
     require(not fractional, "the labels are continuous; for numbers, use a regressor such as ImageRegressor")
     classes, codes = encode_classes(labels)
-    require(len(classes) > 1, f"at least two classes are needed, but the labels are {classes.tolist()}")
+    require(len(classes) > 1, f"at least two classes are needed, but there is only one class: {classes.tolist()}")
     require(len(classes) <= MAX_CLASSES, f"{len(classes)} classes are past the limit of {MAX_CLASSES}")
     require_memory(8 * ONE_HOT_COPIES * n * len(classes), f"{n} labels of {len(classes)} classes", "Use fewer classes")
     return classes, (codes[:, None] == np.arange(len(classes))).astype(np.float64)

@@ -1,15 +1,18 @@
 """Items of unequal length in flat buffers, and the collection protocol built on them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
+from imkern.runtime.settings import require_memory
 
 LARGEST_VALUE = 1e15  # squared distances must fit float32
+
+Headings = dict[str, tuple[Hashable, ...]]  # per column of one-hot labels: what each dimension stands for
 
 
 def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -51,6 +54,13 @@ def stack_rows(blocks: Sequence[np.ndarray], what: str) -> np.ndarray:
     return np.concatenate([np.zeros((0, width), np.float32), *(block for block in blocks if len(block))])
 
 
+def one_hot(labels: np.ndarray, what: str) -> tuple[np.ndarray, tuple[Hashable, ...]]:
+    """The ``(n,)`` labels as vectors, and the label that each dimension stands for."""
+    kinds, codes = np.unique(labels, return_inverse=True)
+    require_memory(12 * len(labels) * len(kinds), f"one-hot vectors of {len(kinds)} labels in {what}", "Use fewer")
+    return (codes[:, None] == np.arange(len(kinds))).astype(np.float32), tuple(kinds.tolist())
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Named columns with the same rows. Item ``i`` owns the rows from ``starts[i]`` to ``stops[i]``."""
@@ -58,11 +68,12 @@ class Ragged:
     columns: Arrays
     starts: np.ndarray
     stops: np.ndarray
+    headings: Headings = field(default_factory=dict)
 
     @classmethod
-    def of(cls, columns: Arrays, sizes: Any) -> Self:
+    def of(cls, columns: Arrays, sizes: Any, headings: Headings | None = None) -> Self:
         bounds = offsets(np.asarray(sizes, np.int64))
-        return cls(columns, bounds[:-1], bounds[1:])
+        return cls(columns, bounds[:-1], bounds[1:], headings or {})
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> Self:
@@ -91,14 +102,33 @@ class Ragged:
         return view
 
     def take(self, index: Any) -> "Ragged":
-        return Ragged(self.columns, self.starts[index], self.stops[index])
+        return Ragged(self.columns, self.starts[index], self.stops[index], self.headings)
 
-    def with_columns(self, columns: Arrays) -> "Ragged":
+    def with_columns(self, columns: Arrays, headings: Headings | None = None) -> "Ragged":
         """The same items with other columns, given in the order of ``flat``."""
-        return Ragged.of(columns, self.sizes)
+        return Ragged.of(columns, self.sizes, headings)
+
+    def widened(self, headings: Headings) -> "Ragged":
+        """With the labels of some columns in these dimensions, which must include their own."""
+        columns = {name: self.flat(name) for name in self.columns}
+        for name, labels in headings.items():
+            place = {label: dimension for dimension, label in enumerate(labels)}
+            wide = np.zeros((len(columns[name]), len(labels)), np.float32)
+            wide[:, [place[label] for label in self.headings[name]]] = columns[name]
+            columns[name] = wide
+        return self.with_columns(columns, self.headings | headings)
+
+    def aligned(self, other: "Ragged") -> tuple["Ragged", "Ragged"]:
+        """Both, with each label in the same dimension."""
+        joint = {
+            name: tuple(dict.fromkeys(labels + other.headings[name]))
+            for name, labels in self.headings.items()
+            if other.headings.get(name, labels) != labels
+        }
+        return (self.widened(joint), other.widened(joint)) if joint else (self, other)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ragged.of, ({name: self.flat(name) for name in self.columns}, self.sizes)
+        return Ragged.of, ({name: self.flat(name) for name in self.columns}, self.sizes, self.headings)
 
 
 class Collection:
@@ -112,6 +142,10 @@ class Collection:
 
     def _take(self, index: np.ndarray | slice) -> Self:
         raise NotImplementedError
+
+    def _aligned(self, other: Self) -> tuple[Self, Self]:
+        """Both collections, such that a label means the same in each."""
+        return self, other
 
     @property
     def shape(self) -> tuple[int]:

@@ -116,6 +116,10 @@ class FeatureSets(Collection):
     def _take(self, index: np.ndarray | slice) -> Self:
         return type(self)(self._points.take(index))
 
+    def _aligned(self, other: Self) -> tuple[Self, Self]:
+        own, others = self._points.aligned(other._points)
+        return type(self)(own), type(self)(others)
+
     def _pack(self) -> Arrays:
         return self._points.pack()
 

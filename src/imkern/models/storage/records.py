@@ -30,7 +30,8 @@ def _record(cls: Any, same: str = "", **renamed: str) -> Record:
     return Record(cls, {name: name for name in same.split()} | renamed)
 
 
-_WALK = "depth mu area_power balanced normalize tottering attribute vertex_kernel"
+_WALK = "depth mu area_power balanced normalize tottering attribute vertex_kernel edge_attribute"
+_REFINING = "n_iter attribute edge_attribute"
 _INSPECTOR = (
     "looker surface arrangement blend arrangement_scales threshold promised_rate highest_level brightness_range "
     "names jpegs"
@@ -52,6 +53,12 @@ RECORDS = {
     "Gaussian": _record(kernels.Gaussian, "sigma"),
     "Walk": _record(kernels.Walk, f"{_WALK} gap"),
     "TreeWalk": _record(kernels.TreeWalk, f"{_WALK} arity lam branching"),
+    "UnorderedTreeWalk": _record(kernels.UnorderedTreeWalk, f"{_WALK} arity lam branching"),
+    "WeisfeilerLehman": _record(kernels.WeisfeilerLehman, _REFINING),
+    "WeisfeilerLehmanOptimalAssignment": _record(kernels.WeisfeilerLehmanOptimalAssignment, _REFINING),
+    "ShortestPath": _record(kernels.ShortestPath, "attribute"),
+    "GraphHopper": _record(kernels.GraphHopper, "mu attribute vertex_kernel"),
+    "PyramidMatch": _record(kernels.PyramidMatch, "side levels origin"),
     "Summation": _record(kernels.Summation, "sigma local"),
     "Matching": _record(kernels.Matching, "sigma local n_pairs"),
     "OptimalMatching": _record(kernels.OptimalMatching, "sigma local"),
