@@ -186,7 +186,8 @@ def _moved(pixels: np.ndarray, rng: np.random.Generator, shift: float = 0, turn:
     height, width = pixels.shape[:2]
     motion = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-turn, turn), 1)
     motion[:, 2] += rng.uniform(-shift, shift, 2) * width
-    moved = cv2.warpAffine(pixels, motion, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    # Repeating the border's pixels would draw streaks, which are rightly found to be odd.
+    moved = cv2.warpAffine(pixels, motion, (width, height), borderMode=cv2.BORDER_REFLECT)
     return cv2.convertScaleAbs(moved, alpha=1 + rng.uniform(-light, light))
 
 

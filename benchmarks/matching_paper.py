@@ -3,18 +3,21 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import datasets
 import numpy as np
-from common import percent, print_header, print_row, remembered, run_sections
+from common import error_of, percent, print_header, print_row, remembered, run_sections
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from imkern import ImageClassifier
+from imkern import FeatureSets, ImageClassifier
 from imkern.features import ColourHistograms, HarrisJets
+from imkern.features.points import harris_points, jets
+from imkern.features.spread_points import lab_jets, spread_points
 from imkern.kernels import ChiSquared, Family, Matching, Normalized, Summation
+from imkern.learn import LeastSquaresSVM
 from imkern.mercer import Clip, sweep_sigma
 from imkern.report import plot_spectrum
 from imkern.report.figures import new_figure, save_figure
@@ -93,6 +96,108 @@ def tables(arguments: Namespace) -> None:
         print_row(name, published, float(np.mean(errors)), min(errors), max(errors))
 
 
+class Task(NamedTuple):
+    scenes: list[np.ndarray]
+    y: np.ndarray
+    views: np.ndarray  # which view each scene shows
+    masks: np.ndarray
+
+    def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """70/30 by view, so that no view is on both sides."""
+        for rng in map(np.random.default_rng, range(N_SPLITS)):
+            shuffled = [rng.permutation(np.unique(self.views[self.y == side])) for side in (False, True)]
+            is_test = np.isin(self.views, np.concatenate([own[: round(0.3 * len(own))] for own in shuffled]))
+            yield np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+    def error(self, gram: np.ndarray) -> float:
+        """In %, of the models' own learner."""
+        errors = []
+        for train, test in self.splits():
+            svm = LeastSquaresSVM().fit(gram[np.ix_(train, train)], self.y[train], self.views[train])
+            errors.append(1 - svm.score(gram[np.ix_(test, train)], self.y[test]))
+        return percent(errors)
+
+
+def hardest_tasks(arguments: Namespace) -> dict[str, tuple[float, Task]]:
+    """The 16 of the 100 objects on which the 64-bin histogram errs most, with that error. The worst comes first.
+
+    Each has 24 views here. They are pasted on three photos each, against 93 views of other objects.
+    """
+    coil, photos = (datasets.read(arguments.data, name) for name in ("coil100", "corel1k"))
+    names = np.unique(coil.labels).tolist()
+
+    def task(name: str) -> Task:
+        rng = np.random.default_rng(names.index(name))
+        others = rng.choice(np.flatnonzero(coil.labels != name), N_NEGATIVES, replace=False)
+        views = np.append(np.repeat(np.flatnonzero(coil.labels == name), 3), others)
+        backgrounds = rng.choice(photos.paths, len(views), replace=False)
+        scenes, masks = zip(*(datasets.encrust(*pair, SIDE, SIDE, rng) for pair in zip(coil.paths[views], backgrounds)))
+        return Task(list(scenes), coil.labels[views] == name, views, np.array(masks))
+
+    def histogram_error(one: Task) -> float:
+        return one.error(ChiSquared()(ColourHistograms(bins=4).transform(one.scenes)))
+
+    errors = remembered(arguments.out / "matching-hardness.json", lambda: {n: histogram_error(task(n)) for n in names})
+    return {name: (errors[name], task(name)) for name in sorted(names, key=lambda name: -errors[name])[:16]}
+
+
+def hard(arguments: Namespace) -> None:
+    """Error in % on every second of the hardest objects. The others are for development."""
+
+    def errors_of(task: Task, kernel: str) -> float:
+        errors = []
+        for train, test in task.splits():
+            model = ImageClassifier("classic", kernels=[kernel])
+            model.fit([task.scenes[i] for i in train], task.y[train], task.views[train])
+            errors.append(1 - model.score([task.scenes[i] for i in test], task.y[test]))
+        return percent(errors)
+
+    print_header("object", "64-bin histogram", "corner-matching", "matching")
+    rows = []
+    for name, (histogram, task) in list(hardest_tasks(arguments).items())[1::2]:
+        rows.append([histogram, errors_of(task, "corner-matching"), errors_of(task, "matching")])
+        print_row(name, *rows[-1])
+    print_row("mean", *np.mean(rows, 0))
+
+
+def design(arguments: Namespace) -> None:
+    """Error in % on the development half of the hardest objects, by the bandwidth factor."""
+    developed, factors = [task for _, task in list(hardest_tasks(arguments).values())[::2]], (4, 12, 32)
+    places = {"90 corners": lambda pixels: harris_points(pixels, 90, 4), "corners and a grid": spread_points}
+    descriptors = {
+        "the paper's jets": lambda pixels, points: HarrisJets()._descriptors(jets(pixels, points, 2.0)),
+        "Lab jets": lambda pixels, points: lab_jets(pixels, points)[:, :18],
+        "Lab jets and grain": lab_jets,
+    }
+    print_header("points", "% on the object", "descriptors", *map(str, factors))
+    for where, place in places.items():
+        points = [list(map(place, task.scenes)) for task in developed]
+        inside = [
+            mask[tuple(own.T)].mean()
+            for task, all_ in zip(developed, points)
+            for mask, own in zip(task.masks[:72], all_)
+        ]
+        for what, describe in descriptors.items():
+            errors = []
+            for task, own in zip(developed, points):
+                X = FeatureSets.from_arrays(map(describe, task.scenes, own))
+                sigmas = np.sqrt(X.values.var(0).sum() / factors)
+                grams = Family.grid(Normalized(Matching()), kernel__sigma=sigmas)(X).transpose(2, 0, 1)
+                errors.append(list(map(task.error, grams)))
+            print_row(where, percent(inside), what, *np.mean(errors, 0))
+
+
+def elsewhere(arguments: Namespace) -> None:
+    """That the points for hard objects cost nothing elsewhere: error in % from 10 per class, over 5 draws."""
+    kernels = ("corner-matching", "matching")
+    print_header("set", *kernels)
+    for name in ("corel1k", "beans", "eurosat", "neu", "trash", "clutter"):
+        pictures = datasets.read(arguments.data, name)
+        draws = [datasets.draw(pictures, 10, seed) for seed in range(5)]
+        models = [ImageClassifier("classic", kernels=[kernel]) for kernel in kernels]
+        print_row(name, *(percent([error_of(model, pictures, *draw) for draw in draws]) for model in models))
+
+
 def figures(arguments: Namespace) -> None:
     """Figures 2 and 3, on the first object."""
     _, scenes, y = next(tasks(arguments))
@@ -121,4 +226,4 @@ def figures(arguments: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, tables, figures)
+    run_sections(__doc__, tables, hard, design, elsewhere, figures)

@@ -30,8 +30,8 @@ Kernels = Annotated[
     Option(
         "--kernel",
         help="In place of the preset's kernels; may be repeated. One of histogram, summation, matching, "
-        "optimal-matching, best-matches, principal-angles, bhattacharyya, covariance, walk, treewalk, walk-bank. "
-        "For TU graphs also weisfeiler-lehman, optimal-assignment, shortest-path, graph-hopper, pyramid-match. "
+        "corner-matching, optimal-matching, best-matches, principal-angles, bhattacharyya, covariance, walk, "
+        "treewalk, walk-bank. For TU graphs also weisfeiler-lehman, optimal-assignment, shortest-path, graph-hopper, pyramid-match. "
         "Settings may follow, as in walk:depth=4,mu=0.2.",
     ),
 ]

@@ -78,8 +78,8 @@ def diagnose(
         pictures = read_dataset(data)
         fitted = imkern.ImageKernel(preset, kernels=[kernel], backbone=backbone, unreadable="skip")
         matrix, skipped = fitted.fit_transform(pictures.paths), fitted.skipped_
-        (source,) = fitted.kernels_.values()
-        if source.get_params().get("sigma"):
+        source, *others = fitted.kernels_.values()
+        if not others and source.get_params().get("sigma"):
             sweep = fitted.sweep_sigma(pictures.labels, pictures.groups)
     found = examine(matrix, source)
     bound = dominance_bound(matrix, size=min(len(matrix) // 2, 200)) if len(matrix) > 3 else None

@@ -10,12 +10,13 @@ from imkern.structures import Graphs
 MAP_SIDE = 64  # of the region map that a graph keeps, for drawing; set by hand
 
 
-def region_graph(regions: np.ndarray, attributes: Arrays) -> Graphs:
-    """One graph, whose vertices are the regions 0, 1, ... and weigh their area over the mean area."""
+def region_graph(regions: np.ndarray, attributes: Arrays, weights: np.ndarray | None = None) -> Graphs:
+    """One graph, whose vertices are the regions 0, 1, ... By default they weigh their area over the mean area."""
     height, width = regions.shape
     flat = regions.ravel()
     areas = np.bincount(flat)
-    graph = Graphs.from_lists([(cyclic_neighbours(regions), attributes, areas / areas.mean())], cyclic=True)
+    weights = areas / areas.mean() if weights is None else weights
+    graph = Graphs.from_lists([(cyclic_neighbours(regions), attributes, weights)], cyclic=True)
     x = (np.arange(width) + 0.5) / width
     y = (np.arange(height) + 0.5) / height
     sums = np.column_stack([np.bincount(flat, np.tile(x, height)), np.bincount(flat, np.repeat(y, width))])

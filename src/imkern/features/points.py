@@ -41,14 +41,19 @@ def harris_points(pixels: np.ndarray, n_points: int, cells: int) -> np.ndarray:
 
 
 def jets(pixels: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
+    """Of 8-bit colours, with white as 1."""
+    return gaussian_jets(pixels.astype(np.float32) / 255, points, scale)
+
+
+def gaussian_jets(colours: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
     """``(n, 3, 6)``: per colour L, Lx, Ly, Lxx, Lxy, Lyy at the Gaussian scale, each times scale to its order."""
     radius = int(np.ceil(4 * scale))  # the Gaussian is negligible beyond four widths
     t = np.arange(-radius, radius + 1) / scale
     gauss = np.exp(-t * t / 2) / np.exp(-t * t / 2).sum()
     filters = np.array([gauss, t * gauss, (t * t - (t * t) @ gauss) * gauss], np.float32)
-    padded = cv2.copyMakeBorder(pixels, *[radius] * 4, cv2.BORDER_REFLECT)
+    padded = cv2.copyMakeBorder(colours, *[radius] * 4, cv2.BORDER_REFLECT)
     windows = np.lib.stride_tricks.sliding_window_view(padded, (len(t), len(t)), axis=(0, 1))
-    by_order = filters @ (windows[tuple(points.T)].astype(np.float32) / 255) @ filters.T  # (n, colour, y, x)
+    by_order = filters @ windows[tuple(points.T)] @ filters.T  # (n, colour, y, x)
     return by_order[:, :, [0, 0, 1, 0, 1, 2], [0, 1, 0, 2, 1, 0]]
 
 

@@ -31,6 +31,12 @@ def to_lab(pixels: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
 
 
+def to_even_lab(pixels: np.ndarray, lightness_unit: float, chroma_knee: float) -> np.ndarray:
+    """Lab in which pale tints lie as far apart as vivid colours: a and b are logarithmic beyond the knee."""
+    lab = to_lab(pixels)
+    return np.dstack([lab[..., 0] / lightness_unit, np.arcsinh(lab[..., 1:] / chroma_knee)])
+
+
 @cache
 def _edge_filters() -> list[np.ndarray]:
     """First derivatives of a Gaussian that is stretched along the edge, in four directions."""

@@ -8,9 +8,11 @@ from imkern.structures.channels import Channels
 # The extractors, by the name under which their outputs stand.
 FINGERPRINTS = "fingerprints"
 COLOURS = "colours"
+COLOUR_REGIONS = "colour regions"
 JETS = "jets"
 MOMENTS = "moments"
 REGIONS = "regions"
+SPREAD_JETS = "spread jets"
 TOKENS = "tokens"
 
 
@@ -46,6 +48,7 @@ THUMBNAILS = Channel(FINGERPRINTS, "thumbnail")
 LAYOUTS = Channel(FINGERPRINTS, "layout")
 HISTOGRAMS = Channel(COLOURS)
 POINTS = Channel(JETS)
+SPREAD_POINTS = Channel(SPREAD_JETS)
 CLASS_TOKENS = Channel(TOKENS, "class_token")
 MEAN_PATCHES = Channel(TOKENS, "mean_patch")
 MIDDLE_LAYERS = Channel(TOKENS, "middle")

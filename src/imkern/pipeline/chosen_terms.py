@@ -12,7 +12,8 @@ from imkern import kernels
 from imkern.features.deep import LAYERS
 from imkern.kernels import Kernel, Normalized, local
 from imkern.kernels.names import SET_KERNELS, settings_in
-from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, POINTS, TOKENS, Channel
+from imkern.pipeline.bank_terms import BANK, BANK_TERMS
+from imkern.pipeline.channels import CLASS_TOKENS, HISTOGRAMS, POINTS, SPREAD_POINTS, TOKENS, Channel
 from imkern.pipeline.preset_terms import HISTOGRAM, N_LAYER_REGIONS, region_term, token_term
 from imkern.pipeline.terms import Scaling, Term
 from imkern.runtime import require
@@ -23,22 +24,25 @@ _GRAPH_KERNELS: dict[str, Kernel] = {
     "walk": kernels.Walk(depth=3, balanced=True),
     "treewalk": kernels.TreeWalk(depth=4, arity=3, branching=0.1, balanced=True),
 }
-KERNEL_NAMES = ("histogram", *SET_KERNELS, *_GRAPH_KERNELS)
+KERNEL_NAMES = ("histogram", *SET_KERNELS, "corner-matching", *_GRAPH_KERNELS, BANK)
 
 # The finest graphs of the presets, and bandwidth factors near those of the presets' like terms.
 N_REGIONS, N_TOKEN_REGIONS = 32, 24
 POINT_FACTOR, TOKEN_SET_FACTOR, GRAPH_FACTOR = 4.0, 1.0, 0.5
+SPREAD_FACTOR = 12.0  # sharper ones gain little on hard objects, and lose on scenes
 
 
 def chosen_terms(choices: Any, deep: bool) -> list[Term]:
-    """One term per choice. With ``deep``, they compare the backbone's tokens where they can."""
+    """One term per choice, but for the bank. With ``deep``, they compare the backbone's tokens where they can."""
     choices = [choices] if isinstance(choices, str | Kernel) else list(choices)
     for choice in choices:
         require(isinstance(choice, str | Kernel), f"kernels must be names or kernel objects, not {choice!r}")
-    terms = [
-        _named_term(choice, deep) if isinstance(choice, str) else _object_term(choice, deep)
-        for choice in dict.fromkeys(choices)
-    ]
+    terms = []
+    for choice in dict.fromkeys(choices):
+        if choice == BANK:
+            terms += BANK_TERMS
+        else:
+            terms.append(_named_term(choice, deep) if isinstance(choice, str) else _object_term(choice, deep))
     return _with_distinct_names(terms)
 
 
@@ -65,6 +69,7 @@ def _named_term(choice: str, deep: bool) -> Term:
     """From a kernel's name, with any settings after it, as in ``walk:depth=4,mu=0.2``."""
     name = choice.partition(":")[0]
     require_choice("the kernel", name, KERNEL_NAMES)
+    require(name != BANK, f"{BANK} takes no settings: it learns from the labels which of its own count")
     term = _default_term(name, deep)
     term = replace(term, name=choice, kernel=clone(term.kernel))
     settings = settings_in(choice, term.unnormalised, fixed={"normalize", "attribute", "edge_attribute"})
@@ -75,6 +80,10 @@ def _named_term(choice: str, deep: bool) -> Term:
 def _default_term(name: str, deep: bool) -> Term:
     if name == "histogram":
         return HISTOGRAM
+    if name == "corner-matching":
+        return Term(name, POINTS, Normalized(kernels.Matching()), bandwidth_factor=POINT_FACTOR)
+    if name == "matching" and not deep:
+        return Term(name, SPREAD_POINTS, Normalized(kernels.Matching()), bandwidth_factor=SPREAD_FACTOR)
     if name in SET_KERNELS:
         kernel: Kernel = Normalized(SET_KERNELS[name])
         has_bandwidth = "sigma" in SET_KERNELS[name].get_params()

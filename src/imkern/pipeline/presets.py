@@ -6,11 +6,14 @@ from typing import Any
 from imkern.backbones import DEFAULT_BACKBONE, WeightsUnavailable, locate
 from imkern.features import ColourHistograms, HarrisJets
 from imkern.features.base import Extractor
+from imkern.features.colour_regions import ColourRegions
 from imkern.features.deep import DeepLevels, backbone_name
 from imkern.features.fingerprints import Fingerprints
 from imkern.features.moments import DenseMoments
 from imkern.features.regions import RegionLevels
-from imkern.pipeline.channels import COLOURS, FINGERPRINTS, JETS, MOMENTS, REGIONS, TOKENS
+from imkern.features.spread_points import SpreadJets
+from imkern.pipeline.bank_terms import BANK
+from imkern.pipeline.channels import COLOUR_REGIONS, COLOURS, FINGERPRINTS, JETS, MOMENTS, REGIONS, SPREAD_JETS, TOKENS
 from imkern.pipeline.chosen_terms import chosen_terms
 from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.kernel import PictureKernel
@@ -61,7 +64,7 @@ def make_kernel(
     backbone = backbone_of(preset, backbone)
     if kernels:
         terms = chosen_terms(kernels, deep=backbone is not None)
-        name = " + ".join(term.name for term in terms)
+        name = " + ".join(dict.fromkeys(BANK if term.channel.source == COLOUR_REGIONS else term.name for term in terms))
     else:
         terms, name = presets[preset], preset
     size = CLASSIC_SIZE if preset == "classic" else QUICK_SIZE
@@ -84,6 +87,10 @@ def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str 
         extractors[JETS] = HarrisJets(n_points=N_POINTS, size=size)
     if REGIONS in sources:
         extractors[REGIONS] = RegionLevels(levels=levels(REGIONS), size=size)
+    if SPREAD_JETS in sources:
+        extractors[SPREAD_JETS] = SpreadJets(size=size)
+    if COLOUR_REGIONS in sources:
+        extractors[COLOUR_REGIONS] = ColourRegions(n_regions=levels(COLOUR_REGIONS)[0], size=size)
     if MOMENTS in sources:
         outputs = [channel.output for channel in channels if channel.source == MOMENTS and channel.output]
         extractors[MOMENTS] = DenseMoments(size=size, outputs=outputs)

@@ -119,9 +119,10 @@ def lists_from_networkx(
         require(all(key in data for data in nodes), f"{name} has a node without {key!r}")
     for key in edge_attributes:
         require(all(key in data for own in edges for data in own), f"{name} has an edge without {key!r}")
+    named: dict[str, Any] = {key: _as_vectors(data[key] for data in nodes) for key in attributes}
     lists = (
         [[number[other] for other in others] for others in around.values()],
-        {key: _as_vectors(data[key] for data in nodes) for key in attributes} or {"label": np.ones((len(nodes), 1))},
+        named or {"label": np.ones((len(nodes), 1))},
         [data.get(weight, 1.0) for data in nodes],
         {key: [[data[key] for data in own] for own in edges] for key in edge_attributes},
     )

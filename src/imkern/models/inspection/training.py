@@ -1,6 +1,6 @@
 """Fitting an inspector. Its weights, scales and threshold come from good pictures that were left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ MOST_PATCHES, MOST_FOLDS, MOST_ARRANGEMENTS, MOST_DEFECTS, KEPT_BYTES = 48_000, 
 # All of these were set by hand, on the development halves.
 N_TURN_TRIALS, FREE_TURN = 4, 1.05  # turning is free if it raises the score by less than this factor
 ARRANGEMENT_MARGIN = 3  # deviations: where good parts lie anyhow, their arrangement then never decides
+SHIFT, SHIFT_MARGIN = 0.03, 1.25  # a part that is shifted by this share of the picture is still in place
 N_NUDGES = 4
 SHOT_MARGIN, NUDGE_MARGIN = 1.25, 2.0  # how much odder another part is than a second shot, and than a nudged copy
 SUSPECT_DEVIATIONS, SUSPECT_FACTOR = 5, 1.5
@@ -113,6 +114,7 @@ def train(good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look]
     known = [surface.measure(patches) for patches in defect_patches]
     blend = Blend.of(paired_first, [spoiled[i] for i in sorted(spoiled)], known)
     scales = _arrangement_scales(np.array([one.arrangement_scores() for one in left_out.values()]), len(distinct))
+    scales = np.maximum(scales, SHIFT_MARGIN * _misfit_when_shifted(shown.values(), surface, arrangement))
     judged = [Oddness.of(one, blend, scales) for one in left_out.values()]
     scores = np.array([one.score for one in judged])
     if len(distinct) > 1:
@@ -169,6 +171,19 @@ def _arrangement_scales(scores: np.ndarray, n_distinct: int) -> np.ndarray:
     """With few parts the deviation is a guess, so it is raised by a share of the mean."""
     mean = scores.mean(0)
     return mean + ARRANGEMENT_MARGIN * (scores.std(0) + mean / n_distinct) + 1e-3
+
+
+def _misfit_when_shifted(looks: Iterable[Look], surface: Surface, arrangement: Arrangement) -> np.ndarray:
+    """Good parts from a tight fixture show no shift, which must not make the least one a fault."""
+    scores = []
+    for look, (down, right) in zip(looks, [(1, 1), (-1, -1), (1, -1), (-1, 1)]):
+        rows, columns = (
+            np.clip(np.arange(side) + sign * max(round(SHIFT * side), 1), 0, side - 1)
+            for side, sign in zip(look.allowed.shape, (down, right))
+        )
+        shifted = look._replace(grids=look.grids[:, rows][:, :, columns])
+        scores.append(Measures.of(shifted, surface, arrangement).arrangement_scores())
+    return np.mean(scores, axis=0)
 
 
 def _warn_of_suspects(scores: np.ndarray, names: list[str]) -> None:

@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 from imkern import features, kernels
+from imkern.features.colour_regions import ColourRegions
 from imkern.features.deep import DeepLevels
 from imkern.features.fingerprints import Fingerprints
 from imkern.features.inspection import DeepPatchGrids, PatchGrids
 from imkern.features.moments import DenseMoments
 from imkern.features.regions import RegionLevels
+from imkern.features.spread_points import SpreadJets
 from imkern.io.pictures import Reading
 from imkern.learn.one_class import Usual
 from imkern.models.inspection.arrangement import Arrangement
@@ -43,6 +45,8 @@ RECORDS = {
     "DenseMoments": _record(DenseMoments, "size outputs"),
     "Likeness": _record(Fingerprints),
     "RegionLevels": _record(RegionLevels, "levels size"),
+    "ColourRegions": _record(ColourRegions, "n_regions size"),
+    "SpreadJets": _record(SpreadJets, "size"),
     "Normalized": _record(kernels.Normalized, "kernel"),
     "Scaled": _record(kernels.Scaled, "kernel factor"),
     "Sum": _record(kernels.Sum, "left right"),
