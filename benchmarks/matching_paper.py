@@ -24,6 +24,8 @@ from imkern.report.figures import new_figure, save_figure
 
 SIGMAS, MUS, CS = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0, 5.0), (0.1, 0.3, 1.0, 2.0, 4.0), (1, 10, 100, 1000)
 N_SPLITS, N_NEGATIVES, SIDE = 10, 93, 128
+# Every second of the hardest objects by a first ranking, with a plain ridge as the learner. None of them is scored.
+DEVELOPMENT = ("obj061", "obj068", "obj092", "obj065", "obj064", "obj037", "obj009", "obj089")
 PAPER = {
     "summation, 50 points": 23.49,
     "matching, 50 points": 9.58,
@@ -118,8 +120,8 @@ class Task(NamedTuple):
         return percent(errors)
 
 
-def hardest_tasks(arguments: Namespace) -> dict[str, tuple[float, Task]]:
-    """The 16 of the 100 objects on which the 64-bin histogram errs most, with that error. The worst comes first.
+def hardest_tasks(arguments: Namespace, *, development: bool) -> dict[str, tuple[float, Task]]:
+    """The development objects, or the 8 others on which the 64-bin histogram errs most; each with that error.
 
     Each has 24 views here. They are pasted on three photos each, against 93 views of other objects.
     """
@@ -138,11 +140,12 @@ def hardest_tasks(arguments: Namespace) -> dict[str, tuple[float, Task]]:
         return one.error(ChiSquared()(ColourHistograms(bins=4).transform(one.scenes)))
 
     errors = remembered(arguments.out / "matching-hardness.json", lambda: {n: histogram_error(task(n)) for n in names})
-    return {name: (errors[name], task(name)) for name in sorted(names, key=lambda name: -errors[name])[:16]}
+    ranked = [name for name in sorted(names, key=lambda name: -errors[name]) if (name in DEVELOPMENT) == development]
+    return {name: (errors[name], task(name)) for name in ranked[:8]}
 
 
 def hard(arguments: Namespace) -> None:
-    """Error in % on every second of the hardest objects. The others are for development."""
+    """Error in % on the half of the hardest objects that was not used for development."""
 
     def errors_of(task: Task, kernel: str) -> float:
         errors = []
@@ -154,7 +157,7 @@ def hard(arguments: Namespace) -> None:
 
     print_header("object", "64-bin histogram", "corner-matching", "matching")
     rows = []
-    for name, (histogram, task) in list(hardest_tasks(arguments).items())[1::2]:
+    for name, (histogram, task) in hardest_tasks(arguments, development=False).items():
         rows.append([histogram, errors_of(task, "corner-matching"), errors_of(task, "matching")])
         print_row(name, *rows[-1])
     print_row("mean", *np.mean(rows, 0))
@@ -162,7 +165,7 @@ def hard(arguments: Namespace) -> None:
 
 def design(arguments: Namespace) -> None:
     """Error in % on the development half of the hardest objects, by the bandwidth factor."""
-    developed, factors = [task for _, task in list(hardest_tasks(arguments).values())[::2]], (4, 12, 32)
+    developed, factors = [task for _, task in hardest_tasks(arguments, development=True).values()], (4, 12, 32)
     places = {"90 corners": lambda pixels: harris_points(pixels, 90, 4), "corners and a grid": spread_points}
     descriptors = {
         "the paper's jets": lambda pixels, points: HarrisJets()._descriptors(jets(pixels, points, 2.0)),

@@ -13,7 +13,7 @@ from imkern.io import find_pictures, read_dataset, read_tu
 from imkern.pipeline.chosen_terms import chosen_terms
 
 MODEL = Path(__file__).parent / "format_1" / "columns.imkern"
-TU_PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
+TU_PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes", "edge_labels", "edge_attributes")
 
 
 def table(data, folder):
@@ -67,7 +67,10 @@ SEEDS = {
         b"\0" + json.dumps(json.loads(MEMBERS["imkern.json"]), separators=",:").encode(),
         *(bytes([k]) + content for k, content in enumerate(MEMBERS.values()) if len(content) < 20_000),
     ],
-    tu: [b"1, 2\n2, 1\n3, 4\n|1\n1\n2\n2\n|0\n1\n|5\n6\n5\n5\n|0.5, 1\n1, 2\n3, 4\n1e3, 0\n", b"|1\n2\n"],
+    tu: [
+        b"1, 2\n2, 1\n3, 4\n|1\n1\n2\n2\n|0\n1\n|5\n6\n5\n5\n|0.5, 1\n1, 2\n3, 4\n1e3, 0\n|1\n1\na\n|1\n1\n2\n",
+        b"|1\n2\n",
+    ],
     kernel_name: [
         b"cwalk:depth=4,mu=0.2,balanced=no,gap=1e-2,tottering=false",
         b"dmatching:sigma=2,n_pairs=null,local=linear",

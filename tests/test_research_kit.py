@@ -1,17 +1,20 @@
 """scikit-learn's checks, Gaussian processes, nested cross-validation, and MKL on indefinite kernels."""
 
+import re
+import runpy
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import random_sets
+from helpers import random_sets, scenes
 from numpy.testing import assert_allclose
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.utils.estimator_checks import check_estimator
 
-from imkern import ImkernWarning, InputError, learn, mercer
-from imkern.kernels import Family, Gaussian, Linear, Normalized, Summation
+from imkern import ImageClassifier, ImkernWarning, InputError, learn, load, mercer
+from imkern.kernels import Family, Gaussian, Linear, Normalized, Summation, UnorderedTreeWalk, WeisfeilerLehman
 from imkern.learn import GaussianProcessKernel, nested_cross_validation
 
 EXCEPTIONS = {
@@ -99,3 +102,30 @@ def test_mkl_names_indefinite_kernels_and_their_repair(rng):
             mkl.fit(np.dstack([gram, odd]), y)
     with warnings.catch_warnings(action="error", category=ImkernWarning):
         mkl.fit(np.dstack([gram - 5, mercer.Clip().fit_transform(noise + noise.T)]), y)
+
+
+def test_the_example_learns_in_all_four(capsys):
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "in_scikit_learn.py"))
+    figures = re.findall(r"(?:R² =|correlation of) (\S+)", capsys.readouterr().out)
+    assert len(figures) == 4 and min(map(float, figures)) > 0.8
+
+
+@pytest.mark.parametrize(
+    "kernels", [["walk-bank"], ["matching"], [UnorderedTreeWalk(arity=2, balanced=True), WeisfeilerLehman()]], ids=str
+)
+@pytest.mark.filterwarnings("ignore:.*nearly the identity")
+def test_chosen_kernels_learn_save_and_explain(kernels, tmp_path):
+    (pictures, labels), (new, truth) = scenes(0, 3), scenes(1, 1)
+    ImageClassifier("classic", kernels=kernels).fit(pictures, labels).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    why = model.explain(new[0])
+    assert model.predict(new).tolist() == truth.tolist() and why.heat.any()
+    assert why.heat.sum() + why.whole_picture + why.bias == pytest.approx(model.decision_function(new)[0, 2], abs=1e-4)
+
+
+def test_the_bank_from_the_command_line(run, photos):
+    run("train", photos, "--kernel", "walk-bank", "-o", "bank.imkern")
+    model = load("bank.imkern")
+    assert model.preset_ == "walk-bank" and len(model.kernel_weights_) == 15
+    assert "semidefinite" in run("diagnose", photos, "--kernel", "walk-bank").out
+    assert "takes no settings" in run("gram", photos, "--kernel", "walk-bank:mu=1", "-o", "g.npz", status=2).err

@@ -31,8 +31,8 @@ Kernels = Annotated[
         "--kernel",
         help="In place of the preset's kernels; may be repeated. One of histogram, summation, matching, "
         "corner-matching, optimal-matching, best-matches, principal-angles, bhattacharyya, covariance, walk, "
-        "treewalk, walk-bank. For TU graphs also weisfeiler-lehman, optimal-assignment, shortest-path, graph-hopper, pyramid-match. "
-        "Settings may follow, as in walk:depth=4,mu=0.2.",
+        "treewalk, walk-bank. For TU graphs also weisfeiler-lehman, optimal-assignment, shortest-path, "
+        "graph-hopper, pyramid-match. Settings may follow, as in walk:depth=4,mu=0.2.",
     ),
 ]
 Backbone = Annotated[str | None, Option(help="For the deep presets: a Hugging Face model, or a local folder.")]

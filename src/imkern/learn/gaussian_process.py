@@ -88,6 +88,24 @@ class GaussianProcessKernel(theirs.GenericKernelMixin, theirs.Kernel):
         self.kernel = self._at(theta)
 
     def __call__(self, X: Any, Y: Any = None, eval_gradient: bool = False) -> Any:
+        """Compute the Gram matrix, as scikit-learn's own kernels do.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n,)
+            Items, as :meth:`inputs` gives them.
+        Y : ndarray of shape (m,), default=None
+            Likewise. By default ``X``.
+        eval_gradient : bool, default=False
+            Whether to give the gradient too.
+
+        Returns
+        -------
+        gram : ndarray of shape (n, m)
+            The values.
+        gradient : ndarray of shape (n, m, n_tuned)
+            By the logarithms of the tuned settings, from central differences. Only if it was asked for.
+        """
         if not eval_gradient:
             return _stack(Family({"own": self.kernel}), X, Y)[:, :, 0]
         theta = self.theta
