@@ -16,9 +16,10 @@ from imkern.kernels.local import DOT, Parts, dissimilarities
 from imkern.kernels.steps import Steps
 from imkern.runtime.compiler import hot, inlined
 from imkern.runtime.lanes import (
+    LOG_WIDTH,
     WIDTH,
+    copy_turned,
     decay,
-    eight_rows,
     flush_denormals,
     item,
     keep_rolled,
@@ -27,7 +28,6 @@ from imkern.runtime.lanes import (
     restore_denormals,
     spread,
     store,
-    store_eight,
     total,
     transpose,
 )
@@ -146,8 +146,8 @@ def _step(t: np.ndarray, rows: Side, columns: Side, arity: int, work: Any, turn:
 
 @inlined
 def _cells(side: Side, r: int) -> tuple[int, int]:
-    """Where the steps from r start and stop. They lie eight apart."""
-    start = item(side.slots, (side.first + (r >> 3),)) * WIDTH + (r & (WIDTH - 1))
+    """Where the steps from r start and stop. They lie a panel's width apart."""
+    start = item(side.slots, (side.first + (r >> LOG_WIDTH),)) * WIDTH + (r & (WIDTH - 1))
     return start, start + item(side.degrees, (side.first * WIDTH + r,)) * WIDTH
 
 
@@ -176,34 +176,53 @@ def _add_rows(t: np.ndarray, side: Side, width: int, base: np.ndarray, scale: bo
 
 @inlined
 def _branch(t: Any, rows: Side, columns: Side, arity: int, base: Any, out: np.ndarray, gathered: Any) -> None:
-    """Sum over pairs of intervals, for eight vertices of ``columns`` at once."""
+    """Sum over pairs of intervals, for a panel of vertices of ``columns`` at once."""
     for s in range(0, columns.size, WIDTH):
         start, stop = _cells(columns, s)
-        # gathered[r, j] is t between r and the j-th neighbours of the eight, so the sum below needs no gather.
+        # gathered[r, j] is t between r and the j-th neighbours of the panel, so the sum below needs no gather.
         for j in range(0, stop - start + (arity - 1) * WIDTH, WIDTH):
-            heads = _eight_from(columns.heads, start + j)
             for r in range(0, rows.size, WIDTH):
-                store_eight(gathered, r, j, eight_rows(t, heads, r))
+                copy_turned(t, columns.heads, (start + j, r), gathered, (r, j))
         for r in range(rows.size):
             (cell, end), sums = _cells(rows, r), spread(0.0)
             while cell < end:
-                partial, j = spread(0.0), 0
-                while j < stop - start:
-                    keep_rolled()
-                    nested = spread(0.0)
-                    for a in range(arity - 1, -1, -1):  # Horner's rule, from the longest interval inwards
-                        weight = load(columns.intervals, (a, start + j))
-                        weight *= item(rows.intervals, (a, cell))
-                        value = load(gathered, (item(rows.heads, (cell + a * WIDTH,)), j + a * WIDTH))
-                        nested = value * (weight if a == arity - 1 else weight + nested)
-                    partial, j = partial + nested, j + WIDTH
-                sums, cell = sums + partial, cell + WIDTH
+                if arity <= 3:
+                    sums += _short_intervals(rows, cell, columns, start, stop, arity, gathered)
+                else:
+                    sums += _long_intervals(rows, cell, columns, start, stop, arity, gathered)
+                cell += WIDTH
             store(out, (r, s), sums * load(base, (r, s)))
 
 
 @inlined
-def _eight_from(heads: np.ndarray, k: int) -> Any:
-    return heads[k], heads[k + 1], heads[k + 2], heads[k + 3], heads[k + 4], heads[k + 5], heads[k + 6], heads[k + 7]
+def _short_intervals(rows: Side, cell: int, columns: Side, start: int, stop: int, arity: int, gathered: Any) -> Any:
+    """The intervals that start at one cell of the rows, against all of the panel's. Each length has its own sum."""
+    first, second = item(rows.heads, (cell,)), item(rows.heads, (cell + WIDTH,))
+    third = item(rows.heads, (cell + (arity - 1) * WIDTH,))
+    ones = twos = threes = spread(0.0)
+    for j in range(0, stop - start, WIDTH):
+        keep_rolled()
+        product = load(gathered, (first, j))
+        ones += product * load(columns.intervals, (0, start + j))
+        product *= load(gathered, (second, j + WIDTH))
+        twos += product * load(columns.intervals, (1, start + j))
+        if arity == 3:
+            threes += product * load(gathered, (third, j + 2 * WIDTH)) * load(columns.intervals, (2, start + j))
+    value = ones * item(rows.intervals, (0, cell)) + twos * item(rows.intervals, (1, cell))
+    return value + threes * item(rows.intervals, (2, cell)) if arity == 3 else value
+
+
+@inlined
+def _long_intervals(rows: Side, cell: int, columns: Side, start: int, stop: int, arity: int, gathered: Any) -> Any:
+    """The same for any arity, by Horner's rule, from the longest interval inwards."""
+    value = spread(0.0)
+    for j in range(0, stop - start, WIDTH):
+        nested = spread(0.0)
+        for a in range(arity - 1, -1, -1):
+            weight = load(columns.intervals, (a, start + j)) * item(rows.intervals, (a, cell))
+            nested = load(gathered, (item(rows.heads, (cell + a * WIDTH,)), j + a * WIDTH)) * (weight + nested)
+        value += nested
+    return value
 
 
 @hot

@@ -9,7 +9,19 @@ import numpy as np
 
 from imkern.runtime import require
 from imkern.runtime.compiler import hot, inlined
-from imkern.runtime.lanes import WIDTH, aligned_zeros, item, keep_rolled, load, maximum, spread, store
+from imkern.runtime.lanes import (
+    LOG_WIDTH,
+    WIDTH,
+    aligned_zeros,
+    any_less,
+    if_less,
+    item,
+    keep_rolled,
+    load,
+    maximum,
+    spread,
+    store,
+)
 from imkern.runtime.settings import require_memory
 from imkern.structures.ragged import offsets, spans
 
@@ -17,17 +29,20 @@ SQUARED, CHI2, DOT = range(3)
 METRICS = {"gaussian": SQUARED, "chi2": CHI2, "linear": DOT, "exact": SQUARED}
 SMALL_SIDE = 1024  # a workspace up to this takes a few megabytes, and is not worth checking
 INFINITE_RATE = 1e38  # turns the Gaussian into an exact match
+# From so many dimensions on, ‖x‖² + ‖y‖² − 2 x·y is quicker than subtracting. Below a share of ‖x‖² + ‖y‖² it has lost
+# more than 4 bits, so those distances are computed again by subtracting.
+WIDE, NEAR = 32, 1 / 16
 
 
 class Parts(NamedTuple):
-    """The parts of a block of items, eight to a panel; each item starts a panel."""
+    """The parts of a block of items, in panels of one part per lane; each item starts a panel."""
 
     metric: int
     sizes: np.ndarray
     first: np.ndarray  # the first panel of each item
     panels: np.ndarray  # (panel, dimension, lane); for χ², reciprocals
-    # For χ² only: each part's sum, and the bins that it fills.
-    mass: np.ndarray
+    mass: np.ndarray  # per part: its squared length; for χ², half its sum
+    # For χ² only: the bins that each part fills.
     bin_starts: np.ndarray
     bins: np.ndarray
     reciprocals: np.ndarray
@@ -68,6 +83,7 @@ def _fill(values: np.ndarray, places: np.ndarray, parts: Parts) -> None:
         for k in range(values.shape[1]):
             if parts.metric != CHI2:
                 parts.panels[panel, k, lane] = values[row, k]
+                mass += values[row, k] * values[row, k]
             elif values[row, k] > 0:
                 reciprocal = np.float32(1) / values[row, k]
                 parts.panels[panel, k, lane] = parts.reciprocals[filled] = reciprocal
@@ -113,49 +129,102 @@ def similarity(dissimilarity: np.ndarray, metric: int, rate: float) -> np.ndarra
 @hot
 def dissimilarities(x: Parts, i: int, y: Parts, j: int, out: np.ndarray) -> None:
     """All parts of item ``i`` against those of item ``j``. The padding of ``out`` gets finite junk."""
-    last = y.first[j + 1] - 1
-    for low in range(y.first[j], last + 1, 2):
+    first, stop = y.first[j], y.first[j + 1]
+    by_products = x.metric == DOT or (x.metric == SQUARED and x.panels.shape[1] >= WIDE)
+    if by_products:
+        _negative_products(x, i, y, first, stop, out)
+    if x.metric == DOT:
+        return
+    for low in range(first, stop, 2):
         # Two panels at a time; an odd one out is done twice.
-        panels = low, min(low + 1, last)
-        columns = (panels[0] - y.first[j]) * WIDTH, (panels[1] - y.first[j]) * WIDTH
+        panels = low, min(low + 1, stop - 1)
+        columns = (panels[0] - first) * WIDTH, (panels[1] - first) * WIDTH
         if x.metric == CHI2:
             _chi_squared(x, i, y, panels, columns, out)
-        elif x.metric == DOT:
-            _dense(x, i, y, panels, columns, out, True)
         else:
-            _dense(x, i, y, panels, columns, out, False)
+            _squared(x, i, y, panels, columns, by_products, out)
 
 
 @inlined
 def _add_term(total: Any, y: Any, x: float, dot: bool) -> Any:
-    # Subtracting, where a matrix product would not, keeps small distances exact and ties symmetric.
     return total - y * x if dot else total + (y - x) * (y - x)
 
 
 @inlined
-def _dense(x: Parts, i: int, y: Parts, panels: Any, columns: Any, out: np.ndarray, dot: bool) -> None:
-    for row in range(0, x.sizes[i], 4):
-        panel, lane = item(x.first, (i,)) + (row >> 3), row & (WIDTH - 1)
-        a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = spread(0.0)
-        for k in range(x.panels.shape[1]):
-            keep_rolled()
-            low, high = load(y.panels, (panels[0], k, 0)), load(y.panels, (panels[1], k, 0))
-            a, b = item(x.panels, (panel, k, lane)), item(x.panels, (panel, k, lane + 1))
-            c, d = item(x.panels, (panel, k, lane + 2)), item(x.panels, (panel, k, lane + 3))
-            a0, a1 = _add_term(a0, low, a, dot), _add_term(a1, high, a, dot)
-            b0, b1 = _add_term(b0, low, b, dot), _add_term(b1, high, b, dot)
-            c0, c1 = _add_term(c0, low, c, dot), _add_term(c1, high, c, dot)
-            d0, d1 = _add_term(d0, low, d, dot), _add_term(d1, high, d, dot)
-        _store_two(out, row, columns, a0, a1)
-        _store_two(out, row + 1, columns, b0, b1)
-        _store_two(out, row + 2, columns, c0, c1)
-        _store_two(out, row + 3, columns, d0, d1)
+def _add_terms(sums: Any, y: Any, x: float, dot: bool) -> Any:
+    return _add_term(sums[0], y[0], x, dot), _add_term(sums[1], y[1], x, dot), _add_term(sums[2], y[2], x, dot)
 
 
 @inlined
-def _store_two(out: np.ndarray, row: int, columns: Any, low: Any, high: Any) -> None:
-    store(out, (row, columns[0]), low)
-    store(out, (row, columns[1]), high)
+def _sums(x: Parts, part: int, y: Parts, panels: Any, dot: bool) -> Any:
+    """Four parts against three panels, in twelve registers. The compiler drops those that the caller leaves unused."""
+    panel, lane = part >> LOG_WIDTH, part & (WIDTH - 1)
+    a = b = c = d = spread(0.0), spread(0.0), spread(0.0)
+    for k in range(x.panels.shape[1]):
+        keep_rolled()
+        ys = load(y.panels, (panels[0], k, 0)), load(y.panels, (panels[1], k, 0)), load(y.panels, (panels[2], k, 0))
+        a = _add_terms(a, ys, item(x.panels, (panel, k, lane)), dot)
+        b = _add_terms(b, ys, item(x.panels, (panel, k, lane + 1)), dot)
+        c = _add_terms(c, ys, item(x.panels, (panel, k, lane + 2)), dot)
+        d = _add_terms(d, ys, item(x.panels, (panel, k, lane + 3)), dot)
+    return a, b, c, d
+
+
+@inlined
+def _store_four(out: np.ndarray, row: int, column: int, sums: Any, which: int) -> None:
+    store(out, (row, column), sums[0][which])
+    store(out, (row + 1, column), sums[1][which])
+    store(out, (row + 2, column), sums[2][which])
+    store(out, (row + 3, column), sums[3][which])
+
+
+@hot
+def _negative_products(x: Parts, i: int, y: Parts, first: int, stop: int, out: np.ndarray) -> None:
+    low, last = first, stop - 1
+    while low < stop:
+        panels = low, min(low + 1, last), min(low + 2, last)
+        takes_three = stop - low == 3 or stop - low > 4  # one panel alone is as slow as two
+        for row in range(0, x.sizes[i], 4):
+            part = x.first[i] * WIDTH + row
+            if takes_three:
+                sums = _sums(x, part, y, panels, True)
+                _store_four(out, row, (panels[2] - first) * WIDTH, sums, 2)
+            else:
+                sums = _sums(x, part, y, panels, True)
+            _store_four(out, row, (panels[0] - first) * WIDTH, sums, 0)
+            _store_four(out, row, (panels[1] - first) * WIDTH, sums, 1)
+        low += 2 + takes_three
+
+
+@inlined
+def _squared(x: Parts, i: int, y: Parts, panels: Any, columns: Any, from_products: bool, out: np.ndarray) -> None:
+    """Either way, each distance depends on its two parts alone, and not on their order. So ties stay symmetric."""
+    for row in range(0, x.sizes[i], 4):
+        part = x.first[i] * WIDTH + row
+        if from_products and not _from_products(x, part, y, panels, row, columns, out):
+            continue
+        sums = _sums(x, part, y, (panels[0], panels[1], panels[1]), False)
+        if from_products:
+            for r, own in enumerate(sums):
+                for side, exact in enumerate(own[:2]):
+                    found = load(out, (row + r, columns[side]))
+                    store(out, (row + r, columns[side]), if_less(found, 0.0, exact, found))
+        else:
+            _store_four(out, row, columns[0], sums, 0)
+            _store_four(out, row, columns[1], sums, 1)
+
+
+@inlined
+def _from_products(x: Parts, part: int, y: Parts, panels: Any, row: int, columns: Any, out: np.ndarray) -> bool:
+    """Turn four rows of −x·y into distances, with −1 for those that are too near. Returns whether any are."""
+    has_near = False
+    for side in range(1 + (panels[0] != panels[1])):
+        for r in range(4):
+            lengths = load(y.mass, (panels[side] * WIDTH,)) + item(x.mass, (part + r,))
+            distances = lengths + load(out, (row + r, columns[side])) * 2.0
+            has_near |= any_less(distances, lengths * NEAR)
+            store(out, (row + r, columns[side]), if_less(distances, lengths * NEAR, -1.0, distances))
+    return has_near
 
 
 @inlined

@@ -27,6 +27,7 @@ from imkern.runtime.lanes import (
 )
 
 ALL_PAIRS, GREEDY, BEST = range(3)
+LEAST_YIELD = 1 / 16  # of the free points; when a round pairs fewer, chains are quicker. Set by timing
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float32)
 
 
@@ -34,12 +35,15 @@ class Scratch(NamedTuple):
     work: np.ndarray  # the dissimilarities, and their transpose
     floors: np.ndarray  # per side and point: −∞ while it is free, then +∞
     points: np.ndarray  # the paired points of each side, and the chain
+    free: np.ndarray  # per side: the points that are not paired yet, in order
+    nearest: np.ndarray  # per side and point: the nearest free point of the other side
     found: np.ndarray  # the dissimilarities that count: of the pairs, or of each side's best matches
 
 
 def scratch_for(work: np.ndarray) -> Scratch:
     side = work.shape[1]
-    return Scratch(work, aligned_zeros(2, side), np.zeros((3, 2 * side), np.int64), aligned_zeros(2, side))
+    points, free = np.zeros((3, 2 * side), np.int64), np.zeros((2, side), np.int32)
+    return Scratch(work, aligned_zeros(2, side), points, free, aligned_zeros(2, side), aligned_zeros(2, side))
 
 
 @hot
@@ -127,7 +131,7 @@ def _nearest_free(work: np.ndarray, side: int, point: int, floors: np.ndarray, c
         # The numbers only grow, so a maximum keeps the latest; it is quicker than a blend.
         where = maximum(where, if_less(d, lowest, numbers, 0.0))
         lowest = minimum(lowest, d)
-        numbers += 8.0
+        numbers += WIDTH
     return int(least(if_less(least(lowest), lowest, np.inf, where)))
 
 
@@ -135,15 +139,71 @@ def _nearest_free(work: np.ndarray, side: int, point: int, floors: np.ndarray, c
 def greedy_pairs(scratch: Scratch, n: int, m: int) -> None:
     """Find the winner-take-all pairs.
 
-    Two points that are each other's nearest are a pair whatever happens elsewhere, so following
-    nearest neighbours finds all pairs with no sort.
+    Two points that are each other's nearest are a pair whatever happens elsewhere, so no sort is needed. Rounds find
+    many such pairs at once. Where ties or hubs leave them few, chains of nearest neighbours find the rest.
     """
-    work, floors, points, found = scratch
-    for k in range(padded(max(n, m))):
-        floors[0, k] = -np.inf if k < n else np.inf
-        floors[1, k] = -np.inf if k < m else np.inf
+    n_pairs, gained = 0, max(n, m)
+    while n_pairs < min(n, m) and gained >= LEAST_YIELD * (max(n, m) - n_pairs):
+        gained = _round(scratch, n, m, n_pairs)
+        n_pairs += gained
+    if n_pairs < min(n, m):
+        _follow_chains(scratch, n, m, n_pairs)
+
+
+@inlined
+def _find_nearest(matrix: np.ndarray, free: np.ndarray, n_free: int, n_columns: int, out: np.ndarray) -> None:
+    """For each column, the first of the nearest free rows."""
+    last = padded(n_columns) - WIDTH
+    for left in range(0, n_columns, 2 * WIDTH):
+        right = min(left + WIDTH, last)  # two vectors at a time; an odd one out is done twice
+        a = b = spread(np.inf)
+        row_of_a = row_of_b = spread(free[0])
+        for k in range(n_free):
+            keep_rolled()
+            row = item(free, (k,))
+            c, d = load(matrix, (row, left)), load(matrix, (row, right))
+            row_of_a, row_of_b = if_less(c, a, row, row_of_a), if_less(d, b, row, row_of_b)
+            a, b = minimum(c, a), minimum(d, b)
+        store(out, (left,), row_of_a)
+        store(out, (right,), row_of_b)
+
+
+@hot
+def _round(scratch: Scratch, n: int, m: int, n_pairs: int) -> int:
+    """Pair all free points that are each other's nearest. Returns how many pairs that makes."""
+    work, _, points, free, nearest, found = scratch
+    if n_pairs == 0:
+        for point in range(max(n, m)):
+            free[0, point] = free[1, point] = point
+    _find_nearest(work[1], free[1], m - n_pairs, n, nearest[0])
+    _find_nearest(work[0], free[0], n - n_pairs, m, nearest[1])
+    # No branches here, since they could not be predicted: each point is written down as a pair and as free.
+    pair = n_pairs
+    for side, count in ((1, m), (0, n)):
+        n_free, pair = 0, n_pairs
+        for k in range(count - n_pairs):
+            point = item(free, (side, k))
+            other = int(item(nearest, (side, point)))
+            is_mutual = item(nearest, (1 - side, other)) == point
+            points[side, np.uint32(pair)], points[1 - side, np.uint32(pair)] = point, other
+            free[side, np.uint32(n_free)] = point
+            pair, n_free = pair + is_mutual, n_free + 1 - is_mutual
+    for k in range(n_pairs, pair):
+        found[0, k] = item(work, (0, item(points, (0, k)), item(points, (1, k))))
+    return pair - n_pairs
+
+
+@hot
+def _follow_chains(scratch: Scratch, n: int, m: int, n_pairs: int) -> None:
+    """Follow nearest neighbours until two points choose each other, pair them, and go on from the chain's tail."""
+    work, floors, points, free, _, found = scratch
+    for side, count in enumerate((n, m)):
+        for k in range(padded(max(n, m))):
+            floors[side, k] = np.inf
+        for k in range(count - n_pairs):
+            floors[side, free[side, k]] = -np.inf
     lanes, length, start = load(_LANE_NUMBERS, (0,)), 0, 0
-    for pair in range(min(n, m)):
+    for pair in range(n_pairs, min(n, m)):
         if length == 0:
             while floors[0, start] > 0:
                 start += 1

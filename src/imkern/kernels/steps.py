@@ -28,7 +28,7 @@ class States(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """States eight to a panel, as their attributes are. A panel's j-th slot has a cell for each state's j-th step."""
+    """States in panels, as their attributes are. A panel's j-th slot has a cell for each state's j-th step."""
 
     degrees: np.ndarray  # per padded state
     is_root: np.ndarray  # per padded state

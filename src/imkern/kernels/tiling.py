@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from imkern.runtime import InputError
+from imkern.runtime import InputError, lanes
 from imkern.runtime.cache import Arrays, digest
 from imkern.runtime.settings import current
 from imkern.runtime.tasks import Task, run, stage
@@ -35,7 +35,7 @@ def fill(members: Sequence[Any], X: Any, Y: Any, layers: Sequence[np.ndarray]) -
     contents = [digest(*(p for item in pack(piece).items() for p in item)) for piece in pieces] if signature else []
     # Against a single block of X, each block of Y serves one tile. Preparing it there keeps only a few in memory.
     prepare_late = n_left == 1 and not symmetric
-    prepared = stage(partial(lead._prepare_all, members), pieces[:1] if prepare_late else pieces)
+    prepared = stage(partial(_Prepared.of, members), pieces[:1] if prepare_late else pieces)
 
     largest = [_sizes(piece).max() for piece in pieces]
 
@@ -61,12 +61,27 @@ def diagonal(kernel: Any, X: Any) -> np.ndarray:
     return np.concatenate([[], *run((Task(compute, (X[block],)) for block in blocks), len(blocks), "Comparing")])
 
 
-def _prepared_tile(members: Sequence[Any], a: Any, piece: Any) -> Arrays:
-    return _tile(members, a, members[0]._prepare_all(members, piece))
+class _Prepared(NamedTuple):
+    items: Any
+    block: Any
+    width: int  # of the lanes for which it is laid out
+
+    @classmethod
+    def of(cls, members: Sequence[Any], items: Any) -> "_Prepared":
+        return cls(items, members[0]._prepare_all(members, items), lanes.WIDTH)
+
+    def here(self, members: Sequence[Any]) -> Any:
+        """The block, for this machine. Another worker of a cluster may have another processor."""
+        return self.block if self.width == lanes.WIDTH else members[0]._prepare_all(members, self.items)
 
 
-def _tile(members: Sequence[Any], a: Any, b: Any) -> Arrays:
-    values = members[0]._block_all(members, a, a if b is None else b)
+def _prepared_tile(members: Sequence[Any], a: _Prepared, piece: Any) -> Arrays:
+    return _tile(members, a, _Prepared.of(members, piece))
+
+
+def _tile(members: Sequence[Any], a: _Prepared, b: _Prepared | None) -> Arrays:
+    rows = a.here(members)
+    values = members[0]._block_all(members, rows, rows if b is None else b.here(members))
     if b is None:  # only the upper triangle need have been computed
         values = np.where(np.tri(values.shape[1], k=-1, dtype=bool), values.transpose(0, 2, 1), values)
     for member, finite in zip(members, np.isfinite(values).all((1, 2))):

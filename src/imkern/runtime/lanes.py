@@ -1,7 +1,7 @@
-"""Eight float32 values as one number, for compiled code.
+"""A register's worth of float32 values as one number, for compiled code: 16 with AVX-512, and else 8.
 
 The kernels' inner loops are too short for the auto-vectoriser, so they say what they mean. These
-are LLVM's generic vectors: one AVX register on x86, two NEON registers on ARM. Lanes support
+are LLVM's generic vectors: one register on x86, two NEON registers on ARM. Lanes support
 ``+ - * /``, with each other or with a scalar on the right.
 
 Numba does not notice a change in this file: delete the ``*.nbi`` files after making one.
@@ -14,12 +14,21 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
-from imkern.runtime.compiler import inlined
+from imkern.runtime.compiler import hot, inlined
 
-WIDTH = 8
+
+def _target_features() -> list[str]:
+    """Those for which Numba compiles. Naming another processor sets the host's aside."""
+    is_host = config.CPU_NAME is None and config.CPU_FEATURES is None
+    return (codegen.get_host_cpu_features() if is_host else config.CPU_FEATURES or "").split(",")
+
+
+WIDTH = 16 if "+avx512f" in _target_features() else 8
+LOG_WIDTH = WIDTH.bit_length() - 1
+_POWERS = [1 << bit for bit in range(LOG_WIDTH)]
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 
 
@@ -122,17 +131,25 @@ def decay(x: Any) -> Any:
     return if_less(x, 87.0, series * _power_of_two((shifted,)), 0.0)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
+def _indices(context: Any, builder: Any, index_type: Any, index: Any) -> list[Any]:
+    parts = zip(cgutils.unpack_tuple(builder, index), index_type)
+    return [context.cast(builder, part, value_type, types.intp) for part, value_type in parts]
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, value: Any, index: list[Any], width: int) -> Any:
     """Where ``array[index]`` lies. Negative indices do not wrap; bounds are checked if Numba's are."""
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, arguments[0])
-    parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type)
-    index = [context.cast(builder, part, value_type, types.intp) for part, value_type in parts]
+    array = context.make_array(array_type)(context, builder, value)
     if context.enable_boundscheck:
         last = [*index[:-1], builder.add(index[-1], index[-1].type(width - 1))]
         for corner in (index, last):
             cgutils.get_item_pointer(context, builder, array_type, array, corner, boundscheck=True)
     return cgutils.get_item_pointer(context, builder, array_type, array, index)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> Any:
+    """Of an intrinsic whose first arguments are an array and an index."""
+    index = _indices(context, builder, signature.args[1], arguments[1])
+    return _pointer(context, builder, signature.args[0], arguments[0], index, width)
 
 
 def _is_floats(array: Any, index: Any) -> bool:
@@ -141,7 +158,7 @@ def _is_floats(array: Any, index: Any) -> bool:
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """The eight values from ``array[index]`` on."""
+    """The lanes from ``array[index]`` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments, WIDTH)
@@ -174,8 +191,9 @@ def _across(combine: Callable[[Any, Any, Any], Any]) -> Any:
     def fold(typing: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             folded = arguments[0]
-            for distance in (4, 2, 1):
-                folded = combine(builder, folded, _shuffle(builder, folded, folded, [i ^ distance for i in range(8)]))
+            for distance in reversed(_POWERS):
+                partners = [lane ^ distance for lane in range(WIDTH)]
+                folded = combine(builder, folded, _shuffle(builder, folded, folded, partners))
             return builder.extract_element(folded, ir.IntType(32)(0))
 
         return types.float32(_lanes), emit
@@ -188,20 +206,48 @@ least = _across(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a
 
 
 @intrinsic
-def transposed(typing: Any, rows: Any) -> Any:
-    """A tuple of eight lanes, as an 8×8 matrix, turned over."""
-
+def any_less(typing: Any, a: Any, b: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = cgutils.unpack_tuple(builder, arguments[0])
-        for size in (1, 2, 4):  # swap the off-diagonal blocks of each size
-            low = [i + (WIDTH - size if i & size else 0) for i in range(WIDTH)]
-            for i in (i for i in range(WIDTH) if not i & size):
-                pair = values[i], values[i + size]
-                values[i] = _shuffle(builder, *pair, low)
-                values[i + size] = _shuffle(builder, *pair, [lane + size for lane in low])
-        return context.make_tuple(builder, signature.return_type, values)
+        bits = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return rows(rows), emit
+    return types.boolean(_lanes, _lanes), emit
+
+
+def _turned(builder: Any, rows: list[Any]) -> list[Any]:
+    """The transpose of a square of lanes: the off-diagonal blocks of each size are swapped."""
+    rows = list(rows)
+    for size in _POWERS:
+        low = [i + (WIDTH - size if i & size else 0) for i in range(WIDTH)]
+        for i in (i for i in range(WIDTH) if not i & size):
+            pair = rows[i], rows[i + size]
+            rows[i] = _shuffle(builder, *pair, low)
+            rows[i + size] = _shuffle(builder, *pair, [lane + size for lane in low])
+    return rows
+
+
+@intrinsic
+def copy_turned(typing: Any, matrix: Any, rows: Any, corner: Any, out: Any, out_corner: Any) -> Any:
+    """Write the transpose of the square at a corner of ``matrix[rows]`` to a corner of ``out``. Rows may be None."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def line(array: int, place: int, k: int, row_numbers: Any) -> Any:
+            """The k-th lanes of a square. The array and its corner are given by their places among the arguments."""
+            row, column = _indices(context, builder, signature.args[place], arguments[place])
+            row = builder.add(row, row.type(k))
+            if row_numbers is not None:
+                number = builder.load(_pointer(context, builder, rows, row_numbers, [row], 1))
+                row = context.cast(builder, number, rows.dtype, types.intp)
+            address = _pointer(context, builder, signature.args[array], arguments[array], [row, column], WIDTH)
+            return builder.bitcast(address, _FLOATS.as_pointer())
+
+        row_numbers = None if rows == types.none else arguments[1]
+        square = [builder.load(line(0, 2, k, row_numbers), align=4) for k in range(WIDTH)]
+        for k, values in enumerate(_turned(builder, square)):
+            builder.store(values, line(3, 4, k, None), align=4)
+
+    is_valid = _is_floats(matrix, corner) and _is_floats(out, out_corner)
+    return (types.void(matrix, rows, corner, out, out_corner), emit) if is_valid else None
 
 
 @intrinsic
@@ -260,38 +306,8 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return spare[skip : skip + size].reshape(shape)
 
 
-@inlined
-def eight_rows(matrix: np.ndarray, rows: Any, column: int) -> Any:
-    """``matrix[rows, column:column + 8]``, turned over."""
-    return transposed(
-        (
-            load(matrix, (rows[0], column)),
-            load(matrix, (rows[1], column)),
-            load(matrix, (rows[2], column)),
-            load(matrix, (rows[3], column)),
-            load(matrix, (rows[4], column)),
-            load(matrix, (rows[5], column)),
-            load(matrix, (rows[6], column)),
-            load(matrix, (rows[7], column)),
-        )
-    )
-
-
-@inlined
-def store_eight(matrix: np.ndarray, row: int, column: int, block: Any) -> None:
-    store(matrix, (row, column), block[0])
-    store(matrix, (row + 1, column), block[1])
-    store(matrix, (row + 2, column), block[2])
-    store(matrix, (row + 3, column), block[3])
-    store(matrix, (row + 4, column), block[4])
-    store(matrix, (row + 5, column), block[5])
-    store(matrix, (row + 6, column), block[6])
-    store(matrix, (row + 7, column), block[7])
-
-
-@inlined
+@hot
 def transpose(matrix: np.ndarray, n_rows: int, n_columns: int, out: np.ndarray) -> None:
-    for r in range(0, n_rows, WIDTH):
-        rows = (r, r + 1, r + 2, r + 3, r + 4, r + 5, r + 6, r + 7)
+    for row in range(0, n_rows, WIDTH):
         for column in range(0, n_columns, WIDTH):
-            store_eight(out, column, r, eight_rows(matrix, rows, column))
+            copy_turned(matrix, None, (row, column), out, (column, row))
