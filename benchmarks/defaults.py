@@ -27,7 +27,6 @@ from imkern.learn.combination import Standardisation
 from imkern.learn.leave_out import PENALTY
 from imkern.learn.targets import Targets
 from imkern.pipeline import preset_terms
-from imkern.pipeline.kernel import fit_reference
 from imkern.pipeline.presets import make_kernel
 
 DRAWS = {1: 16, 3: 10, 10: 6}  # by the labels per class
@@ -59,7 +58,7 @@ class Draws(NamedTuple):
 def development_stack(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
     pictures = datasets.read(folder, name)
     own = np.ones(len(pictures.paths), bool) if name == "clutter" else ~pictures.held_out
-    stack = fit_reference(make_kernel("deep"), list(pictures.paths[own]), skip=False).stack
+    stack = make_kernel("deep").fit_reference(list(pictures.paths[own]), skip=False).stack
     return stack, np.unique(pictures.labels[own], return_inverse=True)[1]
 
 

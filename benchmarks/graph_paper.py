@@ -123,7 +123,8 @@ def table(arguments: Namespace) -> None:
             found.append(remembered(arguments.out / f"walk-bank-{name}-{seed}.json", compute))
         errors = {column: percent([one["errors"][column] for one in found]) for column in found[0]["errors"]}
         print_header("", *errors, "M over the plain H", "over the best")
-        print_row(name, *errors.values(), errors["M"] / errors["H, 512 bins"], errors["M"] / errors["H, best"])
+        ratios = [errors["M"] / errors[rival] if errors[rival] else "" for rival in ("H, 512 bins", "H, best")]
+        print_row(name, *errors.values(), *ratios)
         weights = np.mean([one["weights"] for one in found], 0)
         print("heaviest:", "; ".join(f"{BANK_TERMS[k].name} {weights[k]:.2f}" for k in np.argsort(-weights)[:4]))
 

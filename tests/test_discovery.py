@@ -7,8 +7,7 @@ from skimage import data
 import imkern
 from imkern.learn.clustering import cluster_points
 from imkern.mercer.diagnosis import centred
-from imkern.models import retrieval
-from imkern.pipeline import extraction, landmarks
+from imkern.pipeline import landmarks
 from imkern.pipeline.presets import make_kernel
 from imkern.pipeline.similarities import Similarities
 from imkern.structures.channels import Channels
@@ -84,27 +83,6 @@ def test_tiny_collections(count):
     assert np.isfinite(imkern.lay_out(PICTURES[:count], preset="fast").points).all()
     (hits,) = imkern.ImageIndex("fast").fit(PICTURES[:count]).search(PICTURES[:1])
     assert len(hits.paths) == count and hits.scores[0] == 1
-
-
-@pytest.mark.parametrize("shortlist", [300, 5])
-def test_search(monkeypatch, shortlist):
-    monkeypatch.setattr(retrieval, "SHORTLIST", shortlist)
-    built, (queries, truth) = imkern.ImageIndex("classic").fit(PICTURES), scenes(1, 2)
-    for hits, label in zip(built.search(queries, 1), truth):
-        assert LABELS[int(hits.paths[0].split()[1])] == label
-    (hits,) = built.search([PICTURES[7]], 4)
-    assert hits.paths[0] == "picture 7" and hits.scores == sorted(hits.scores, reverse=True) and hits.scores[0] == 1
-
-
-@pytest.mark.parametrize("sample", [128, 8])
-def test_an_update_describes_only_what_is_new(monkeypatch, sample):
-    monkeypatch.setattr(retrieval, "SAMPLE", sample)
-    built, described, describe = imkern.ImageIndex("fast").fit(PICTURES[:25]), [], extraction.describe
-    monkeypatch.setattr(extraction, "describe", lambda p, *a: (described.extend(p), describe(p, *a))[1])
-    assert built.update(PICTURES[2:]).changes_ == {"added": 5, "kept": 23, "dropped": 2} and len(described) == 5
-    assert [hits.paths[0] for hits in built.search([PICTURES[2], PICTURES[29]])] == ["picture 0", "picture 27"]
-    held = built._indexed
-    assert np.allclose(held.means, held.kernel(held.sample, held.channels).mean(0), atol=1e-5)
 
 
 def test_a_slice_of_described_pictures_copies_no_vectors(rng):

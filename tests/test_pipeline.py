@@ -36,7 +36,6 @@ from imkern.kernels import (
 )
 from imkern.learn import LeastSquaresSVM
 from imkern.pipeline import channels, copies
-from imkern.pipeline.kernel import fit_reference
 from imkern.pipeline.presets import make_kernel
 from imkern.pipeline.terms import Scaling, Term
 from imkern.structures.channels import Channels
@@ -66,7 +65,7 @@ class Pairwise(Kernel):
 
 @pytest.fixture(scope="module")
 def reference():
-    return fit_reference(make_kernel("classic"), PICTURES, skip=False)
+    return make_kernel("classic").fit_reference(PICTURES, skip=False)
 
 
 def test_the_picture_kernel_keeps_the_contract(reference):

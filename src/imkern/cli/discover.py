@@ -19,17 +19,27 @@ N_MAPS = 12
 
 def _pictures_in(folder: Path) -> list[str]:
     from imkern.io import find_pictures
+    from imkern.io.addresses import is_address
 
-    require(folder.exists(), f"{folder}: no such folder")
+    require(folder.exists() or is_address(folder), f"{folder}: no such folder")
     return find_pictures(folder)
 
 
 @o.computing
-def index(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbone: o.Backbone = None) -> None:
+def index(
+    folder: o.Folder,
+    output: o.Output,
+    preset: o.Preset = "auto",
+    backbone: o.Backbone = None,
+    rebuild: Annotated[bool, Option("--rebuild", help="Fit an existing index's settings anew.")] = False,
+) -> None:
     """Build a search index, or bring an existing one up to date."""
     paths = _pictures_in(folder)
     old = load_as(output, imkern.ImageIndex, wanted="an index to update") if output.exists() else None
-    if old and preset in ("auto", old.preset_) and backbone in (None, old.backbone) and _reads_alike(old):
+    is_same_kind = old and preset in ("auto", old.preset_) and backbone in (None, old.backbone)
+    if old and is_same_kind and rebuild:
+        built = old.set_params(preset=old.preset_, unreadable="skip").fit(paths)
+    elif old and is_same_kind and _reads_alike(old):
         built = old.set_params(unreadable="skip").update(paths)
     else:
         preset = settle_preset(preset, None, backbone)
@@ -37,13 +47,13 @@ def index(folder: o.Folder, output: o.Output, preset: o.Preset = "auto", backbon
     built.save(output)
     changes = ", ".join(f"{count} {what}" for what, count in built.changes_.items())
     say(f"{output} holds {len(built.paths_)} pictures: {changes}.")
-    tell_of_window(built._indexed.kernel.extraction.reading)
+    tell_of_window(built._kernel.extraction.reading)
     finish(built.skipped_)
 
 
 def _reads_alike(old: Any) -> bool:
     """Whether the options leave the window, the bands and the page as the index has them."""
-    reading = old._indexed.kernel.extraction.reading
+    reading = old._kernel.extraction.reading
     return json.dumps(asdict(reading)) == json.dumps(asdict(reading.as_configured()))
 
 
@@ -56,16 +66,21 @@ def search(
     excel: o.Excel = False,
     preset: o.OwnPreset = "auto",
     backbone: o.MovedBackbone = None,
+    box: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="Find this part of each picture, wherever it lies. In pixels.")
+    ] = None,
 ) -> None:
     """Find the indexed pictures that are most like each picture."""
     from imkern.io import find_pictures
+    from imkern.models.search.boxes import checked_box
 
+    part = checked_box(o.numbers("--box", box, int)) if box is not None else None
     loaded = load_as(index, imkern.ImageIndex, wanted="an index from `imkern index`", preset=preset, backbone=backbone)
     errors = {}
     queries = find_pictures(*pictures)
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        for hits in loaded.search(queries, k):
+        for hits in loaded.search(queries, k, box=part):
             if hits.error:
                 errors[hits.query] = hits.error
             yield from ((hits.query, rank, *hit) for rank, hit in enumerate(zip(hits.paths, hits.scores), 1))

@@ -104,7 +104,9 @@ def _filled_columns(file: Path) -> list[str]:
 
     with open(file, "rb") as stream:
         content = stream.read(HEADER_BYTES)
-    if content.startswith((b"PK", b"<!doctype")):  # a model or a page, which may have such words in it
+    if content.startswith(
+        (b"PK", b"SQLite", b"<!doctype")
+    ):  # a model, an index or a page, which may have such words in it
         return []
     start = content.replace(b"\0", b"").decode("ascii", "ignore")  # without its zeros, UTF-16 shows the names too
     if not (header := tables.find_header(file, start, is_header)):

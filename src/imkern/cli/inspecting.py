@@ -11,7 +11,7 @@ from imkern.cli.output import finish, plain, print_table, say, tell_of_window
 from imkern.runtime import require
 
 
-def train(inspector: Any, data: Path, good: str, defects: Path | None, output: Path) -> None:
+def train(inspector: Any, data: Path, good: str, defects: Path | None, output: Path, thumbnails: bool) -> None:
     from imkern.io import find_pictures
     from imkern.io.inspection_sets import read_good
 
@@ -25,7 +25,7 @@ def train(inspector: Any, data: Path, good: str, defects: Path | None, output: P
             [path for path, kept in zip(paths, is_good) if kept],
             groups if groups is None else groups[is_good],
         )
-    inspector.fit(paths, known, groups=groups).save(output)
+    inspector.fit(paths, known, groups=groups).save(output, thumbnails=thumbnails)
     n_good, n_known = (sum(path not in inspector.skipped_ for path in some) for some in (paths, known))
     say(f"Trained on {n_good} good pictures{f' and {n_known} defects' if known else ''}, and wrote {output}.")
     rate = inspector.false_rejects_

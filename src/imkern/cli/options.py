@@ -74,6 +74,9 @@ def _running(
     no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write the disk cache.")] = False,
     memory: Annotated[float | None, Option(metavar="GB", help="Refuse work that needs more. By default 8.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    shared: Annotated[
+        bool, Option("--shared", help="Workers read the pictures themselves: from a shared folder, or an address.")
+    ] = False,
     engine: Annotated[
         Literal["auto", "onnx", "torch"], Option(help="What runs the backbone. auto: torch for a GPU, else onnx.")
     ] = "auto",
@@ -81,7 +84,7 @@ def _running(
     from joblib import parallel_config
 
     with ExitStack() as stack:
-        stack.enter_context(overriding(cache=not no_cache, memory_gb=memory, engine=engine))
+        stack.enter_context(overriding(cache=not no_cache, memory_gb=memory, engine=engine, shared=shared))
         stack.enter_context(parallel_config(n_jobs=jobs or -1))
         if scheduler:
             stack.enter_context(_connect(scheduler))
@@ -109,10 +112,10 @@ def _reading_pictures(
     ] = None,
     page: Annotated[int | None, Option(min=1, help="The page of a stack to use, counted from 1.")] = None,
 ) -> AbstractContextManager[Any]:
-    return overriding(window=_numbers("--window", window, float), bands=_numbers("--bands", bands, int), page=page)
+    return overriding(window=numbers("--window", window, float), bands=numbers("--bands", bands, int), page=page)
 
 
-def _numbers(flag: str, text: str | None, kind: type) -> tuple[Any, ...] | None:
+def numbers(flag: str, text: str | None, kind: type) -> tuple[Any, ...] | None:
     try:
         return None if text is None else tuple(map(kind, text.split(",")))
     except ValueError:

@@ -63,9 +63,10 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
 
 def relative_to_table(picture: str, table: Path | None) -> str:
     """A table's paths are read from where the table lies."""
+    from imkern.io.addresses import is_address
     from imkern.runtime.files import relative_path
 
-    return picture if table is None else relative_path(picture, table.parent)
+    return picture if table is None or is_address(picture) else relative_path(picture, table.parent)
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

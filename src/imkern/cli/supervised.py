@@ -50,6 +50,7 @@ def train(
     size: o.Size = None,
     mask: o.Mask = None,
     good: o.Good = "good",
+    thumbnails: Annotated[bool, Option(help="Keep small copies of the pictures, which explanations show.")] = True,
 ) -> None:
     """Train a model on labelled pictures, or an inspector on good ones, and save it."""
     from imkern.io import find_pictures, read_dataset
@@ -60,7 +61,7 @@ def train(
     others = {"kernel": kernels, "unlabelled": unlabelled, "column": columns, "landmarks": landmarks} | wishes
     own = {"defects": defects, "false_rejects": false_rejects, "size": size, "mask": mask}
     if inspector := new_inspector(task, preset, backbone, others, **own):
-        inspecting.train(inspector, data, good, defects, output)
+        inspecting.train(inspector, data, good, defects, output, thumbnails)
         return
     require(not unlabelled or task == "classification", "--unlabelled works for classification only")
     if split := find_split(data):
@@ -76,7 +77,8 @@ def train(
         say(f"{len(found.unlabelled)} rows without a label are left out; --unlabelled would learn from them too.")
     model = new_model(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
     model = with_wishes(model, **wishes)
-    model.fit(found.paths, found.labels, found.groups, columns=found.columns or None, **extra).save(output)
+    model.fit(found.paths, found.labels, found.groups, columns=found.columns or None, **extra)
+    model.save(output, thumbnails=thumbnails)
     if found.groups is None and (repeated := describe_groups(model.groups_)):
         say(f"{repeated}; each was held out whole when settings were chosen.")
     count = sum(path not in model.skipped_ for path in found.paths)

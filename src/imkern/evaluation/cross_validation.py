@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from imkern.evaluation import details
-from imkern.evaluation.baselines import predict_baselines, probe_extraction
+from imkern.evaluation.baselines import Baselines, probe_extraction
 from imkern.evaluation.leaks import about_copies, copies_among
 from imkern.evaluation.results import Findings, Results
+from imkern.evaluation.shared_pairs import Trials
 from imkern.evaluation.shortcuts import find_shortcuts
 from imkern.evaluation.splits import N_FOLDS, Split, few_shots, folds, thinned
 from imkern.evaluation.survey import Sample, Survey, survey
-from imkern.evaluation.trial import fit_and_test
 from imkern.evaluation.verdict import in_words
 from imkern.models import ImageClassifier, ImageRegressor
 from imkern.pipeline.columns import Columns
@@ -88,7 +88,7 @@ def cross_validate(
     if protocol.is_test is not None:
         protocol = protocol._replace(is_test=protocol.is_test[surveyed.indices])
 
-    results = _test(model, surveyed.sample, classes, protocol)
+    results, trials = _test(model, surveyed.sample, classes, protocol)
     summary = results.figures(_baselines(results, setup, with_probe)) | surveyed.facts(pictures)
     summary |= {"preset": setup.name, "protocol": protocol.describe(results)}
     if protocol.is_test is None:
@@ -100,7 +100,7 @@ def cross_validate(
     if protocol.shots:
         details.warn_of_short_classes(classes, surveyed.sample.codes, results.splits, protocol.shots)
     if is_own:  # another estimator may refuse to train on fewer pictures
-        summary["learning_curve"] = _learning_curve(model, results.first(N_FOLDS))
+        summary["learning_curve"] = _learning_curve(trials, results.first(N_FOLDS))
     if classes:
         summary["shortcuts"] = find_shortcuts(results.first(N_FOLDS))
     return Findings(summary | in_words(summary), surveyed.all_groups(), results.mistakes)
@@ -112,23 +112,20 @@ def _own_setup(model: Any) -> _Setup:
     return _Setup(kernel.name, kernel.extraction, model.find_groups, skips(model.unreadable), model.n_landmarks)
 
 
-def _test(model: Any, sample: Sample, classes: list[Any], protocol: Protocol) -> Results:
+def _test(model: Any, sample: Sample, classes: list[Any], protocol: Protocol) -> tuple[Results, Trials]:
     plan = protocol.draw(sample)
     splits = [split for own_splits in plan for split in own_splits]
     repeats = [repeat for repeat, own_splits in enumerate(plan) for _ in own_splits]
-    outcomes = [
-        fit_and_test(model, sample.take(split.train), sample.take(split.test), classes)
-        for split in track(splits, len(splits), "Evaluating")
-    ]
-    return Results(sample, classes, splits, repeats, outcomes)
+    trials = Trials(model, sample, classes, splits)
+    outcomes = [trials.run(*split) for split in track(splits, len(splits), "Evaluating")]
+    return Results(sample, classes, splits, repeats, outcomes), trials
 
 
 def _baselines(results: Results, setup: _Setup, with_probe: bool) -> dict[str, np.ndarray]:
     probe = probe_extraction(setup.extraction) if with_probe else None
-    take = results.sample.take
+    baselines = Baselines(results.sample, results.classes, results.splits, probe, setup.n_landmarks)
     by_split = [
-        predict_baselines(take(train), take(test), results.classes, probe=probe, n_landmarks=setup.n_landmarks)
-        for train, test in track(results.splits, len(results.splits), "Testing the baselines")
+        baselines.predict(split) for split in track(results.splits, len(results.splits), "Testing the baselines")
     ]
     return {name: np.concatenate([predictions[name] for predictions in by_split]) for name in by_split[0]}
 
@@ -139,7 +136,7 @@ def _with_doubtful_repeats(model: Any, surveyed: Survey, classes: list[Any], pro
     if n_cautious > (1 - DOUBTFUL_GROUPS) * n_groups:
         return {}
     with warnings.catch_warnings(action="ignore", category=ImkernWarning):
-        results = _test(model, replace(surveyed.sample, groups=surveyed.cautious_groups), classes, protocol)
+        results, _ = _test(model, replace(surveyed.sample, groups=surveyed.cautious_groups), classes, protocol)
     return {"if_repeats": results.own_figures() | {"n_groups": n_cautious}}
 
 
@@ -151,7 +148,7 @@ def _with_given_split(results: Results, surveyed: Survey, is_test: np.ndarray) -
     return about_copies(results, is_copy) | {"groups": "The split is the given one."}
 
 
-def _learning_curve(model: Any, results: Results) -> list[dict[str, Any]]:
+def _learning_curve(trials: Trials, results: Results) -> list[dict[str, Any]]:
     """The figures from fewer labels, each with the ``gain`` of all labels over it, and last those from all."""
     sample, splits = results.sample, results.splits
 
@@ -164,9 +161,6 @@ def _learning_curve(model: Any, results: Results) -> list[dict[str, Any]]:
         can_train = all(len(np.unique(sample.values[train], axis=0)) > 1 for train in trains)
         if can_train and mean_size(trains) not in points:
             with warnings.catch_warnings(action="ignore", category=ImkernWarning):
-                outcomes = [
-                    fit_and_test(model, sample.take(train), sample.take(split.test), results.classes)
-                    for train, split in zip(trains, splits)
-                ]
+                outcomes = [trials.run(train, split.test, within=split.train) for train, split in zip(trains, splits)]
             points[mean_size(trains)] = results.beside(np.concatenate([outcome.predicted for outcome in outcomes]))
     return [{"n_labels": n_labels} | points[n_labels] for n_labels in sorted(points)]

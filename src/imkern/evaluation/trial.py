@@ -1,4 +1,4 @@
-"""Fitting any scikit-learn estimator on one split and testing it, through its public methods alone."""
+"""Fitting any scikit-learn estimator on one split and testing it, through its public methods."""
 
 import warnings
 from typing import Any, NamedTuple
@@ -20,14 +20,18 @@ class Outcome(NamedTuple):
     needs_review: np.ndarray | None  # None if the model marks none
 
 
-def fit_and_test(model: Any, train: Sample, test: Sample, classes: list[Any]) -> Outcome:
+def fit_and_test(model: Any, train: Sample, test: Sample, classes: list[Any], prepare: Any = None) -> Outcome:
+    """``prepare`` is called with the clone, before it is fitted."""
     # A column that is empty in the training part has nothing to teach.
     columns = {name: cells for name, cells in train.columns.items() if not empty_cells(cells).all()}
     extras: dict[str, Any] = {"columns": columns} if columns else {}
     if has_fit_parameter(model, "groups"):
         extras["groups"] = train.groups
+    fitted = clone(model)
+    if prepare:
+        prepare(fitted)
     with warnings.catch_warnings(action="ignore", category=ConflictWarning):  # the survey has named them all
-        fitted = clone(model).fit(train.pictures, train.labels if classes else train.values[:, 0], **extras)
+        fitted.fit(train.pictures, train.labels if classes else train.values[:, 0], **extras)
     return predict(fitted, test if columns else test.without_columns(), classes)
 
 

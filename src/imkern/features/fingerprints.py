@@ -28,6 +28,13 @@ class Fingerprints(Extractor):
         return Channels({"thumbnail": Blobs.of(file.getvalue()), "layout": _layout(small)[None]})
 
 
+def blank_fingerprints(n: int) -> Channels:
+    """Of n grey pictures."""
+    grey = np.full((THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3), 200, np.uint8)
+    one = Fingerprints()._describe(grey)
+    return one.replaced("layout", 0 * one.at("layout"))[np.zeros(n, int)]
+
+
 def _layout(pixels: np.ndarray) -> np.ndarray:
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     logarithms = np.log(cv2.resize(grey, (LAYOUT_SIDE, LAYOUT_SIDE), interpolation=cv2.INTER_AREA) + DARK_LEVEL)

@@ -1,5 +1,6 @@
 """The file of a model or an index: a zip of one JSON document and plain arrays. Opening it runs no code."""
 
+import io
 import json
 import math
 import zipfile
@@ -15,7 +16,7 @@ from imkern.runtime.files import PathLike, replacing, require_writable
 from imkern.runtime.settings import require_memory
 
 T = TypeVar("T")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_NESTING = 500  # a sum of 200 kernels stays within it
 JSON_GROWTH = 30  # bytes in memory per byte of the document, at worst
 _DOCUMENT = "imkern.json"
@@ -23,32 +24,38 @@ _DOCUMENT = "imkern.json"
 
 def write_archive(path: PathLike, document: dict[str, Any], arrays: Arrays) -> None:
     require_writable(path)
+    with replacing(path) as file:
+        write_zip(file, document, arrays)
+
+
+def write_zip(file: BinaryIO, document: dict[str, Any], arrays: Arrays) -> None:
     header = {"format": FORMAT_VERSION, "arrays": list(arrays)}
-    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_DOCUMENT, json.dumps(header | document, indent=1, allow_nan=False))
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def read_archive(path: PathLike, build: Callable[[dict[str, Any], Arrays], T]) -> T:
-    """``build`` of the contents. Whatever is wrong with them, or fails in ``build``, is one line naming the file."""
-    with open(path, "rb") as file, _naming_the_cause(path, machine_faults=(MemoryError,)):
+def read_archive(path: PathLike, build: Callable[[dict[str, Any], Arrays], T], content: bytes | None = None) -> T:
+    """``build`` of the file's contents, or of an archive within it. Any fault is one line naming the file."""
+    file = open(path, "rb") if content is None else io.BytesIO(content)  # noqa: SIM115
+    with file, naming_the_cause(path, machine_faults=(MemoryError,)):
         document, arrays = _read(path, file)
     # The file has been read, so from here on an error of the system is not its fault.
-    with _naming_the_cause(path, machine_faults=(MemoryError, OSError)):
+    with naming_the_cause(path, machine_faults=(MemoryError, OSError)):
         return build(document, arrays)
 
 
-class _Foreign(InputError):
+class Foreign(InputError):
     """Its message names the file."""
 
 
 @contextmanager
-def _naming_the_cause(path: PathLike, machine_faults: tuple[type[Exception], ...]) -> Iterator[None]:
+def naming_the_cause(path: PathLike, machine_faults: tuple[type[Exception], ...]) -> Iterator[None]:
     try:
         yield
-    except _Foreign as error:
+    except Foreign as error:
         raise InputError(str(error)) from None
     except Exception as error:  # damage can surface as nearly any error of the readers
         cause = str(error) or type(error).__name__
@@ -58,7 +65,7 @@ def _naming_the_cause(path: PathLike, machine_faults: tuple[type[Exception], ...
 
 
 def _read(path: PathLike, file: BinaryIO) -> tuple[dict[str, Any], Arrays]:
-    foreign = _Foreign(f"{path} is not an imkern model or index, or is cut short")
+    foreign = Foreign(f"{path} is not an imkern model or index, or is cut short")
     if not zipfile.is_zipfile(file):
         raise foreign
     with zipfile.ZipFile(file) as archive:
@@ -70,8 +77,8 @@ def _read(path: PathLike, file: BinaryIO) -> tuple[dict[str, Any], Arrays]:
         with _opened(archive, _DOCUMENT) as member:
             document = _parsed(member.read(document_size))
         if document["format"] > FORMAT_VERSION:
-            raise _Foreign(f"{path} has format {document['format']}, from a newer imkern; upgrade imkern to open it")
-        require(document["format"] == FORMAT_VERSION, "its format version is unknown")
+            raise Foreign(f"{path} has format {document['format']}, from a newer imkern; upgrade imkern to open it")
+        require(document["format"] in (1, 2), "its format version is unknown")
         return document, {name: _read_array(archive, name) for name in dict.fromkeys(document["arrays"])}
 
 

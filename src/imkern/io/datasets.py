@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from imkern.io.addresses import is_address, pictures_at
 from imkern.io.folders import composed, count_skipped, is_picture, search, split_parts, subfolders, visible
 from imkern.io.label_checks import checked_classes
 from imkern.io.listings import Listing, current_layout, laid_out
@@ -96,6 +97,11 @@ def read_dataset(
 
 def read_labelled(source: Path, *, numeric: bool = False, columns: Mapping[str, bool | None] | None = None) -> Dataset:
     """As ``read_dataset``, but one class is enough. ``columns`` say whether each holds numbers, where that is known."""
+    if is_address(source):
+        require(
+            not numeric and not columns, "numeric labels and columns need a CSV table, which cannot be at an address"
+        )
+        return _from_address(source)
     require(
         os.path.exists(source),
         f"{source}: {'its link leads nowhere' if source.is_symlink() else 'no such folder or file'}",
@@ -127,7 +133,9 @@ def find_pictures(*places: PathLike) -> list[str]:
     """
     found: list[str] = []
     for place in map(Path, places):
-        if place.is_dir():
+        if is_address(place):
+            found += pictures_at(place)
+        elif place.is_dir():
             pictures, others = search(place)
             require(pictures, f"{place}: no pictures in this folder or below it")
             count_skipped(place, others, [])
@@ -171,6 +179,13 @@ def _from_folder(folder: Path) -> Dataset:
     require(paths, f"{folder}: no pictures in class folders. {_LAYOUT.format(folder)}")
     count_skipped(folder, skipped, empty)
     return Dataset(paths=paths, labels=np.array(checked_classes(folder, labels, merge=current_layout().merge_labels)))
+
+
+def _from_address(address: Path) -> Dataset:
+    classes = {path: composed(folders[0]) for path, folders in pictures_at(address).items() if folders}
+    require(classes, f"{address}: no pictures in class folders. {_LAYOUT.format(address)}")
+    labels = checked_classes(address, list(classes.values()), merge=current_layout().merge_labels)
+    return Dataset(paths=list(classes), labels=np.array(labels))
 
 
 def _column(listing: Listing, name: str, numeric: bool | None = None) -> np.ndarray:

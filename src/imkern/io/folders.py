@@ -43,8 +43,12 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def is_visible(name: str) -> bool:
+    return name[0] != "." and not _LITTER.fullmatch(name)
+
+
 def visible(folder: Path) -> list[Path]:
-    entries = (entry for entry in folder.iterdir() if entry.name[0] != "." and not _LITTER.fullmatch(entry.name))
+    entries = (entry for entry in folder.iterdir() if is_visible(entry.name))
     return sorted(entries, key=lambda entry: (composed(entry.name), entry.name))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from imkern.io import formats
+from imkern.io.addresses import is_address, read_address
 from imkern.io.bands import Bands, window_key
 from imkern.io.formats.common import from_pillow
 from imkern.io.formats.protocol import Choice, Decoded, Opened, TooManyPixels, as_picture
@@ -136,6 +137,8 @@ def _naming_the_cause() -> Iterator[None]:
 def fetch(picture: Any) -> Source:
     """A picture's content, in a form that can be hashed and sent to another machine."""
     with _naming_the_cause():
+        if is_address(picture):
+            return read_address(picture)
         if isinstance(picture, str | os.PathLike):
             require(os.path.isfile(picture) or not os.path.exists(picture), "it is not a file")
             with open(picture, "rb", buffering=0) as file:

@@ -11,7 +11,6 @@ from imkern.io.pictures import as_list
 from imkern.kernels import Kernel
 from imkern.mercer import Sweep, sweep_sigma
 from imkern.pipeline.extraction import named_errors, raise_first, skips
-from imkern.pipeline.kernel import fit_reference
 from imkern.pipeline.presets import make_kernel
 from imkern.pipeline.repeats import find_repeats
 from imkern.runtime import require, warn
@@ -122,7 +121,7 @@ class ImageKernel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         kernel = make_kernel(self.preset, self.kernels, self.backbone)
         n, n_matrices = len(pictures), 2 * len(kernel.terms) + 1
         require_memory(8 * n * n * n_matrices, f"comparing {n} pictures all with all", "Use fewer")
-        self._kernel, self._readable, self._reference, stack, errors = fit_reference(kernel, pictures, skip=skip)
+        self._kernel, self._readable, self._reference, stack, errors = kernel.fit_reference(pictures, skip=skip)
         self._n_pictures = n
         self.preset_ = kernel.name
         self.skipped_ = named_errors(pictures, errors)

@@ -1,19 +1,27 @@
 """Search by picture, as an estimator."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
+from imkern.io.archive import write_zip
 from imkern.io.pictures import as_list, name_of
-from imkern.models.retrieval import IndexedPictures, index_pictures
+from imkern.models.search.boxes import as_shares, checked_box, region_weights
+from imkern.models.search.contents import Contents
+from imkern.models.search.indexing import index_pictures
+from imkern.models.search.ranking import ranked
 from imkern.models.storage import Stored
+from imkern.pipeline.compaction import FOR_INDEXES
 from imkern.pipeline.extraction import named_errors, skips
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.preset_terms import SEARCH_TERMS
 from imkern.pipeline.presets import make_kernel
+from imkern.runtime import InputError
 from imkern.runtime.errors import require_count
+from imkern.runtime.files import PathLike
 from imkern.runtime.fitting import all_or_nothing
 
 
@@ -28,7 +36,7 @@ class Hits:
     paths : list of str
         The indexed pictures that were found.
     scores : list of float
-        1 for the same picture, and about 0 for an unrelated one.
+        1 for the same picture, and about 0 for an unrelated one. For a box, 1 if all of it is found.
     error : str or None
         Why the query cannot be read. Then there are no hits.
     """
@@ -42,7 +50,8 @@ class Hits:
 class ImageIndex(Stored):
     """Finds the indexed pictures that are most like a query.
 
-    Whole-picture vectors pick a shortlist, and the full kernel ranks it.
+    Sketches of whole pictures and of their regions pick a shortlist, and the full kernel ranks it. The features stay on
+    disk: in the file that was opened, and until they are saved, in a temporary one.
 
     Parameters
     ----------
@@ -55,8 +64,6 @@ class ImageIndex(Stored):
 
     Attributes
     ----------
-    paths_ : list of str
-        The indexed pictures.
     preset_ : str
         The preset that was used.
     changes_ : dict of str to int
@@ -70,12 +77,17 @@ class ImageIndex(Stored):
     """
 
     _kind = "ImageIndex"
-    _indexed: IndexedPictures
+    _contents: Contents
 
     def __init__(self, preset: str = "auto", *, backbone: str | None = None, unreadable: str = "raise") -> None:
         self.preset = preset
         self.backbone = backbone
         self.unreadable = unreadable
+
+    @property
+    def paths_(self) -> list[str]:
+        """The indexed pictures."""
+        return [file.path for file in self._contents.files]
 
     def fit(self, pictures: Any, y: Any = None) -> Self:
         """Index pictures afresh. If it fails, the index stays as it was.
@@ -93,11 +105,13 @@ class ImageIndex(Stored):
             Fitted.
         """
         pictures = as_list(pictures)
-        kernel = make_kernel(self.preset, backbone=self.backbone, presets=SEARCH_TERMS)
+        kernel = make_kernel(self.preset, backbone=self.backbone, presets=SEARCH_TERMS).with_rounding(FOR_INDEXES)
         return self._take_in(pictures, kernel.fit_extraction(pictures), None)
 
     def update(self, pictures: Any) -> Self:
         """Make the index hold exactly these pictures. If it fails, the index stays as it was.
+
+        Its file changes at the next ``save``. A warning tells if the new pictures make its fitted settings stale.
 
         Parameters
         ----------
@@ -110,9 +124,9 @@ class ImageIndex(Stored):
             Updated.
         """
         check_is_fitted(self)
-        return self._take_in(as_list(pictures), self._indexed.kernel, self._indexed)
+        return self._take_in(as_list(pictures), self._kernel, self._contents)
 
-    def search(self, pictures: Any, k: int = 10) -> Iterator[Hits]:
+    def search(self, pictures: Any, k: int = 10, *, box: Sequence[int] | None = None) -> Iterator[Hits]:
         """Find the most similar indexed pictures.
 
         Parameters
@@ -121,6 +135,8 @@ class ImageIndex(Stored):
             The queries. One that cannot be read stops nothing.
         k : int, default=10
             The most hits per query.
+        box : (x, y, width, height), default=None
+            Seek only this part of each query, wherever it lies in an indexed picture. In pixels of the upright query.
 
         Yields
         ------
@@ -130,26 +146,54 @@ class ImageIndex(Stored):
         check_is_fitted(self)
         require_count("k", k)
         pictures = as_list(pictures)
-        for batch in self._indexed.kernel.extraction.batches(pictures):
-            found = {} if batch.channels is None else dict(zip(batch.indices, self._indexed.ranked(batch.channels, k)))
+        if box is not None:
+            box = checked_box(box)
+            yield from (self._search_part(picture, name_of(picture, i), k, box) for i, picture in enumerate(pictures))
+            return
+        for batch in self._kernel.extraction.batches(pictures):
+            found = (
+                {} if batch.channels is None else dict(zip(batch.indices, ranked(self._contents, batch.channels, k)))
+            )
             for i in sorted([*found, *batch.errors]):
-                best, scores = found.get(i, ([], []))
-                paths = [self.paths_[j] for j in best]
+                paths, scores = found.get(i, ([], []))
                 yield Hits(query=name_of(pictures[i], i), paths=paths, scores=scores, error=batch.errors.get(i))
 
+    def save(self, path: PathLike) -> None:  # type: ignore[override]
+        """Write one self-contained file. To the file that was opened, only the changes are written.
+
+        Either way, a crash leaves the old index or the new one. The file holds no pictures and no code.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
+        write_zip(header := io.BytesIO(), *self._document(path))
+        self._contents = self._contents.saved(path, header.getvalue())
+
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_indexed")
+        return hasattr(self, "_contents")
+
+    @property
+    def _kernel(self) -> PictureKernel:
+        return self._contents.fitted.kernel
 
     @property
     def _extractors(self) -> dict[str, Any]:
-        return self._indexed.kernel.extraction.extractors
+        return self._kernel.extraction.extractors
+
+    def _search_part(self, picture: Any, name: str, k: int, box: Sequence[int]) -> Hits:
+        try:
+            corners = as_shares(box, picture, self._kernel.extraction.reading)
+        except InputError as error:
+            return Hits(query=name, paths=[], scores=[], error=str(error))
+        query = self._kernel.extraction.describe([picture]).channels
+        ((paths, scores),) = ranked(self._contents, query, k, region_weights(self._kernel.terms, query, corners))
+        return Hits(query=name, paths=paths, scores=scores)
 
     @all_or_nothing
-    def _take_in(self, pictures: list[Any], kernel: PictureKernel, old: IndexedPictures | None) -> Self:
-        indexing = index_pictures(kernel, pictures, old, skip=skips(self.unreadable))
-        self._indexed = indexing.indexed
+    def _take_in(self, pictures: list[Any], kernel: PictureKernel, old: Contents | None) -> Self:
+        self._contents, self.changes_, errors = index_pictures(kernel, pictures, old, skip=skips(self.unreadable))
         self.preset_ = kernel.name
-        self.paths_ = [name_of(pictures[i], i) for i in indexing.order]
-        self.changes_ = indexing.changes
-        self.skipped_ = named_errors(pictures, indexing.errors)
+        self.skipped_ = named_errors(pictures, errors)
         return self

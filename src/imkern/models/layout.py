@@ -56,7 +56,7 @@ def lay_out(pictures: Any, *, preset: str = "auto", backbone: str | None = None)
     Neural Computation 10.
     """
     pictures = as_list(pictures)
-    found = Similarities(make_kernel(preset, backbone=backbone), pictures).principal_components()
+    found = Similarities(make_kernel(preset, backbone=backbone), pictures).principal_components(with_thumbnails=True)
     points = np.full((len(pictures), 2), np.nan)
     points[found.indices] = found.points[:, :2]
     thumbnails = dict(zip(found.indices.tolist(), found.thumbnails))

@@ -11,8 +11,9 @@ from imkern.io.pictures import name_of
 from imkern.kernels import Kernel
 from imkern.learn.targets import Targets
 from imkern.models.storage import Stored
-from imkern.models.training import TrainedModel, Training, TrainingSet, train
+from imkern.models.training import Comparison, TrainedModel, Training, TrainingSet, train
 from imkern.pipeline.columns import Columns, pictures_and_columns
+from imkern.pipeline.compaction import FOR_MODELS
 from imkern.pipeline.extraction import Batch, named_errors, raise_first, skips
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.preset_terms import PRESET_TERMS
@@ -111,7 +112,7 @@ class SupervisedModel(Stored):
             One per picture, in order.
         """
         pictures, columns = pictures_and_columns(pictures, columns)
-        for batch in self._batches(pictures, columns):
+        for batch in self._comparisons(pictures, columns):
             said: dict[int, dict[str, Any]] = {i: {"error": cause} for i, cause in batch.errors.items()}
             if batch.channels is not None:
                 said |= zip(batch.indices.tolist(), self._verdicts(batch.channels))
@@ -125,7 +126,8 @@ class SupervisedModel(Stored):
         return self._trained.kernel.extraction.extractors
 
     def _new_kernel(self) -> PictureKernel:
-        return make_kernel(self.preset, self.kernels, self.backbone, presets=self._presets)
+        kernel = make_kernel(self.preset, self.kernels, self.backbone, presets=self._presets)
+        return kernel.with_rounding(FOR_MODELS)
 
     def _train(
         self, pictures: list[Any], labels: np.ndarray, values: np.ndarray, groups: Any, columns: Columns, weights: Any
@@ -150,14 +152,19 @@ class SupervisedModel(Stored):
         check_is_fitted(self)
         return self._trained.kernel.extraction.batches(pictures, columns)
 
+    def _comparisons(self, pictures: list[Any], columns: Columns) -> Iterator[Batch]:
+        """Batches whose channels are replaced by what the model finds."""
+        check_is_fitted(self)
+        return self._trained.kernel.extraction.batches(pictures, columns, then=self._trained.compare)
+
     def _scores(self, pictures: Any, columns: Any) -> np.ndarray:
         """``(n, outputs)``. An unreadable picture is an error."""
         pictures, columns = pictures_and_columns(pictures, columns)
-        batches = self._batches(pictures, columns)
+        batches = self._comparisons(pictures, columns)
         scores = [np.zeros((0, len(self._trained.decision.intercept)))]
         for batch in batches:
             raise_first(pictures, batch.errors)
-            scores.append(self._trained.compare(batch.channels).scores)
+            scores.append(batch.channels.scores)
         return np.vstack(scores)
 
     def _describe_one(self, picture: Any, cells: Any) -> tuple[Channels, np.ndarray]:
@@ -167,9 +174,9 @@ class SupervisedModel(Stored):
         extraction = self._trained.kernel.extraction
         return extraction.describe(*pictures_and_columns([picture], columns)).channels, extraction.pixels(picture)
 
-    def _verdicts(self, channels: Channels) -> Iterator[dict[str, Any]]:
+    def _verdicts(self, found: Comparison) -> Iterator[dict[str, Any]]:
         trained = self._trained
-        for scores, similarities, is_novel in zip(*trained.compare(channels)):
+        for scores, similarities, is_novel in zip(*found):
             verdict = self._verdict(scores)
             is_ambiguous = verdict.get("confidence", 1) < trained.review_below
             nearest = trained.names[trained.labelled[similarities.argmax()]]

@@ -1,11 +1,13 @@
 """Training on labelled pictures, and the plain arrays that come of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from imkern.features.fingerprints import blank_fingerprints
 from imkern.io.pictures import name_of
 from imkern.learn.combination import Combination, DecisionFunction
 from imkern.learn.novelty import novelty_threshold
@@ -14,10 +16,11 @@ from imkern.learn.ridge import solve_ridge
 from imkern.learn.targets import Targets
 from imkern.mercer.diagnosis import Diagnosis, examine
 from imkern.pipeline import copies
+from imkern.pipeline.channels import FINGERPRINTS
 from imkern.pipeline.columns import Columns
 from imkern.pipeline.conflicts import warn_of_conflicts
 from imkern.pipeline.extraction import Errors, raise_first
-from imkern.pipeline.kernel import PictureKernel, Reference, fit_reference
+from imkern.pipeline.kernel import PictureKernel, Reference
 from imkern.pipeline.landmarks import choose_reference
 from imkern.pipeline.repeats import find_repeats
 from imkern.pipeline.terms import Term
@@ -68,6 +71,9 @@ class TrainedModel:
         is_novel = similarities.max(1) < self.novelty_threshold
         return Comparison(self.decision.scores(stack), similarities, is_novel)
 
+    def without_pictures(self) -> Self:
+        return replace(self, reference=self.reference.replaced(FINGERPRINTS, blank_fingerprints(len(self.reference))))
+
 
 @dataclass(frozen=True)
 class TrainingSet:
@@ -104,7 +110,7 @@ def train(
     """Fit the kernel and its weights on the reference pictures, and then the decision on all pictures."""
     targets = data.targets
     chosen = choose_reference(targets, n_landmarks, len(kernel.terms) + len(data.columns))
-    reference = fit_reference(kernel, data.pictures, data.columns, chosen, skip=skip)
+    reference = kernel.fit_reference(data.pictures, data.columns, chosen, skip=skip)
     _check_what_was_read(data, chosen, reference)
     labelled = np.flatnonzero(targets.labelled[reference.indices])
     if find_groups:
@@ -134,7 +140,7 @@ def train(
 
     model = TrainedModel(
         kernel=reference.kernel,
-        reference=reference.channels,
+        reference=reference.kernel.kept_of(reference.channels),
         names=data.names(reference.indices),
         labelled=labelled,
         labelled_digests=copies.picture_digests(fingerprints),
@@ -174,21 +180,26 @@ def _embed(
 ) -> _Embedded:
     kernel = reference.kernel
     indices = [reference.indices]
-    coordinates = [combination.reference_coordinates]
-    fingerprints = [copies.fingerprints(reference.channels)]
-    nearest = [kernel.blend(reference.stack)[:, labelled].max(1)]
+    nearest = kernel.blend(reference.stack)[:, labelled].max(1)
+    pieces = [(combination.reference_coordinates, copies.fingerprints(reference.channels), nearest)]
     errors = dict(reference.errors)
     others = np.setdiff1d(np.arange(len(data.pictures)), [*reference.indices, *reference.errors])
-    for batch in kernel.extraction.batches(data.pictures, data.columns, others):
+    place = partial(_place, kernel, reference.channels, combination, labelled)
+    for batch in kernel.extraction.batches(data.pictures, data.columns, others, then=place):
         errors |= batch.errors
         if not skip:
             raise_first(data.pictures, errors)
         if batch.channels is not None:
-            stack = kernel.stack(batch.channels, reference.channels)
             indices.append(batch.indices)
-            coordinates.append(combination.coordinates(stack))
-            fingerprints.append(copies.fingerprints(batch.channels))
-            nearest.append(kernel.blend(stack)[:, labelled].max(1))
+            pieces.append(batch.channels)
+    coordinates, fingerprints, similarities = zip(*pieces)
     return _Embedded(
-        np.concatenate(indices), np.vstack(coordinates), concatenate(fingerprints), np.concatenate(nearest), errors
+        np.concatenate(indices), np.vstack(coordinates), concatenate(fingerprints), np.concatenate(similarities), errors
     )
+
+
+def _place(
+    kernel: PictureKernel, reference: Channels, combination: Combination, labelled: np.ndarray, channels: Channels
+) -> tuple[np.ndarray, Channels, np.ndarray]:
+    stack = kernel.stack(channels, reference)
+    return combination.coordinates(stack), copies.fingerprints(channels), kernel.blend(stack)[:, labelled].max(1)

@@ -1,6 +1,7 @@
 """A model's way of turning pictures into channels, whole or in batches."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple, Self
@@ -9,17 +10,21 @@ import numpy as np
 
 from imkern.features.base import Extractor
 from imkern.features.describing import describe
+from imkern.io.addresses import is_address
 from imkern.io.pictures import Reading, fetch, fit_reading, name_of, to_pixels
 from imkern.pipeline.channels import extra_column
 from imkern.pipeline.columns import Columns, ExtraColumn, require_filled
+from imkern.pipeline.compaction import Rounding, apply_rounding
 from imkern.pipeline.projections import Projection
 from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
 from imkern.runtime.errors import require_choice
 from imkern.runtime.settings import require_memory
+from imkern.runtime.tasks import run_whole, workers_read
 from imkern.structures.channels import Channels, concatenate, join, unpack
 
 BATCH = 256  # pictures: tens of megabytes of features, and enough tiles for every thread
+WORKERS_BATCH = 32  # a few seconds' work, beside which the scheduler's milliseconds vanish
 
 Errors = dict[int, str]  # why each of these pictures could not be read
 
@@ -36,6 +41,7 @@ class Extraction:
     reading: Reading = field(default_factory=Reading)
     columns: list[ExtraColumn] = field(default_factory=list)
     projections: list[Projection] = field(default_factory=list)
+    rounding: Rounding = field(default_factory=dict)
 
     def fitted(self, pictures: Sequence[Any], columns: Columns | None = None) -> Self:
         """With the window of these pictures, and the means or categories of their extra columns."""
@@ -45,11 +51,36 @@ class Extraction:
         return replace(self, reading=fit_reading(pictures), columns=fitted_columns)
 
     def batches(
-        self, pictures: Sequence[Any], columns: Columns | None = None, indices: Any = None, *, hold: bool = False
+        self,
+        pictures: Sequence[Any],
+        columns: Columns | None = None,
+        indices: Any = None,
+        *,
+        hold: bool = False,
+        then: Callable[[Channels], Any] | None = None,
     ) -> Iterator[Batch]:
-        """The pictures at ``indices``, by default all, a few at a time. With ``hold``, all must fit in memory."""
+        """The pictures at ``indices``, by default all, a few at a time. With ``hold``, all must fit in memory.
+
+        ``then`` turns each batch's channels into what the caller keeps. Workers that read the pictures run it too, so
+        that no features pass through this machine.
+        """
         indices = np.arange(len(pictures)) if indices is None else np.asarray(indices)
         encoded_columns = self._encode(columns or {}, len(pictures))
+        if not workers_read():
+            for batch in self._batches(pictures, encoded_columns, indices, hold):
+                yield _finished_by(then, batch)
+            return
+        pieces = [
+            _Piece(
+                own,
+                [for_workers(pictures[i]) for i in own],
+                {key: cells[own] for key, cells in encoded_columns.items()},
+            )
+            for own in (indices[start : start + WORKERS_BATCH] for start in range(0, len(indices), WORKERS_BATCH))
+        ]
+        yield from run_whole(_whole_batch, (self, then), pieces, "Describing")
+
+    def _batches(self, pictures: Sequence[Any], encoded_columns: Arrays, indices: Any, hold: bool) -> Iterator[Batch]:
         described = describe([pictures[i] for i in indices], self.extractors, self.reading)
         results: Iterator[tuple[int, Arrays | str]] = zip(indices.tolist(), described, strict=True)
         if hold:
@@ -61,7 +92,7 @@ class Extraction:
             channels = None
             if packs:
                 own_columns = {name: values[readable] for name, values in encoded_columns.items()}
-                channels = self.projected(Channels(unpack(join(packs.values())).named | own_columns))
+                channels = self.finished(Channels(unpack(join(packs.values())).named | own_columns))
             yield Batch(readable, channels, errors)
 
     def describe(
@@ -70,10 +101,10 @@ class Extraction:
         """All at once. An unreadable picture is an error, unless ``skip``."""
         return gather(pictures, self.batches(pictures, columns, indices, hold=True), skip=skip)
 
-    def projected(self, channels: Channels) -> Channels:
+    def finished(self, channels: Channels) -> Channels:
         for projection in self.projections:
             channels = projection(channels)
-        return channels
+        return apply_rounding(channels, self.rounding)
 
     def pixels(self, picture: Any) -> np.ndarray:
         """One picture as the extractors get it."""
@@ -82,6 +113,28 @@ class Extraction:
     def _encode(self, columns: Columns, n: int) -> Arrays:
         require_filled(columns, [column.name for column in self.columns], n)
         return {extra_column(k).source: column.encode(columns[column.name]) for k, column in enumerate(self.columns)}
+
+
+class _Piece(NamedTuple):
+    indices: np.ndarray
+    pictures: list[Any]
+    encoded_columns: Arrays
+
+
+def for_workers(picture: Any) -> Any:
+    """A worker has another working folder."""
+    return os.path.abspath(picture) if isinstance(picture, str | os.PathLike) and not is_address(picture) else picture
+
+
+def _whole_batch(common: tuple[Extraction, Any], piece: _Piece) -> Batch:
+    extraction, then = common
+    (own,) = extraction._batches(piece.pictures, piece.encoded_columns, np.arange(len(piece.indices)), False)
+    errors = {int(piece.indices[position]): cause for position, cause in own.errors.items()}
+    return _finished_by(then, Batch(piece.indices[own.indices], own.channels, errors))
+
+
+def _finished_by(then: Callable[[Channels], Any] | None, batch: Batch) -> Batch:
+    return batch if then is None or batch.channels is None else batch._replace(channels=then(batch.channels))
 
 
 def gather(pictures: Sequence[Any], batches: Iterable[Batch], *, skip: bool) -> Batch:

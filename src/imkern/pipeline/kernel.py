@@ -11,7 +11,8 @@ from imkern.kernels import Family, Kernel
 from imkern.kernels.tiling import joint_signature
 from imkern.learn.combination import kernel_variance
 from imkern.pipeline.columns import Columns, column_terms
-from imkern.pipeline.extraction import Errors, Extraction
+from imkern.pipeline.compaction import for_reference, rounding_for
+from imkern.pipeline.extraction import Batch, Errors, Extraction
 from imkern.pipeline.projections import Projection
 from imkern.pipeline.terms import Term
 from imkern.structures.channels import Channels
@@ -41,6 +42,12 @@ class PictureKernel(Kernel):
     def weights(self) -> np.ndarray:
         return np.array([term.weight for term in self.terms])
 
+    @property
+    def shares(self) -> np.ndarray:
+        """The factors of the terms' values, which sum to 1."""
+        factors = self.weights / [term.variance for term in self.terms]
+        return factors / factors.sum()
+
     def prepare(self, X: Channels) -> Any:
         return self.terms[0]._prepare_all(self.terms, X)
 
@@ -54,8 +61,23 @@ class PictureKernel(Kernel):
 
     def blend(self, stack: np.ndarray) -> np.ndarray:
         """This kernel's values, from those of its terms."""
-        factors = self.weights / [term.variance for term in self.terms]
-        return np.tensordot(factors / factors.sum(), stack, 1)
+        return np.tensordot(self.shares, stack, 1)
+
+    def fit_reference(
+        self, pictures: Sequence[Any], columns: Columns | None = None, chosen: Any = None, *, skip: bool
+    ) -> "Reference":
+        """Fit a preset's kernel to the pictures. Only the ``chosen`` ones, by default all, are described."""
+        kernel, (indices, channels, errors) = self.fit_channels(pictures, columns, chosen, skip=skip)
+        kernel, stack = kernel.fit_terms(channels)
+        return Reference(kernel, indices, channels, stack, errors)
+
+    def fit_channels(self, pictures: Sequence[Any], columns: Any, chosen: Any, *, skip: bool) -> tuple[Self, Batch]:
+        """The first two steps, and the chosen pictures as the extraction yields them from now on."""
+        kernel = self.fit_extraction(pictures, columns)
+        unrounded = replace(kernel.extraction, rounding={})  # rounding comes after the projections
+        batch = unrounded.describe(pictures, columns, chosen, skip=skip)
+        kernel, channels = kernel.fit_projections(batch.channels)
+        return kernel, batch._replace(channels=channels)
 
     def fit_extraction(self, pictures: Sequence[Any], columns: Columns | None = None) -> Self:
         """The first step of fitting, before any picture is described. Each extra column becomes a term."""
@@ -66,14 +88,25 @@ class PictureKernel(Kernel):
         """The second step. Also gives the channels as the extraction yields them from now on."""
         paths = dict.fromkeys(term.channel.path for term in self.terms if term.channel.is_layer)
         extraction = replace(self.extraction, projections=[Projection.fit(path, channels) for path in paths])
-        return replace(self, extraction=extraction), extraction.projected(channels)
+        return replace(self, extraction=extraction), extraction.finished(channels)
+
+    def with_rounding(self, precisions: tuple[float, float]) -> Self:
+        """For a kernel whose pictures will be stored. New pictures are rounded too, so that a copy scores 1."""
+        return replace(self, extraction=replace(self.extraction, rounding=rounding_for(self.terms, precisions)))
 
     def fit_terms(self, channels: Channels) -> tuple[Self, np.ndarray]:
         """The last step: scalings, bandwidths and variances. Also gives the stack of these pictures."""
         fitted = replace(self, terms=[term.fitted(channels) for term in self.terms])
         stack = fitted.stack(channels)
-        terms = [replace(term, variance=kernel_variance(gram)) for term, gram in zip(fitted.terms, stack)]
-        return replace(self, terms=terms), stack
+        return fitted.with_variances(stack), stack
+
+    def with_variances(self, stack: np.ndarray) -> Self:
+        terms = [replace(term, variance=kernel_variance(gram)) for term, gram in zip(self.terms, stack)]
+        return replace(self, terms=terms)
+
+    def kept_of(self, channels: Channels) -> Channels:
+        """What a model keeps of its reference pictures."""
+        return for_reference(channels, self.terms)
 
     def with_weights(self, weights: np.ndarray) -> Self:
         return replace(self, terms=[replace(term, weight=float(weight)) for term, weight in zip(self.terms, weights)])
@@ -96,14 +129,3 @@ class Reference(NamedTuple):
     channels: Channels
     stack: np.ndarray  # (terms, m, m)
     errors: Errors
-
-
-def fit_reference(
-    kernel: PictureKernel, pictures: Sequence[Any], columns: Columns | None = None, chosen: Any = None, *, skip: bool
-) -> Reference:
-    """Fit a preset's kernel to the pictures. Only the ``chosen`` ones, by default all, are described."""
-    kernel = kernel.fit_extraction(pictures, columns)
-    indices, channels, errors = kernel.extraction.describe(pictures, columns, chosen, skip=skip)
-    kernel, channels = kernel.fit_projections(channels)
-    kernel, stack = kernel.fit_terms(channels)
-    return Reference(kernel, indices, channels, stack, errors)

@@ -9,6 +9,7 @@ from imkern.pipeline.channels import LAYOUTS
 from imkern.pipeline.extraction import Batch, Errors
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.similarities import Similarities
+from imkern.runtime.tasks import workers_read
 
 # Comparing a picture with so many takes about half as long as describing it with the deep preset, and a class that
 # is 1% of the pool still has a few among them.
@@ -54,8 +55,9 @@ class PoolEmbedder:
             own_errors = {int(self._landmarks[position]): cause for position, cause in errors.items()}
             yield self._embedded(Batch(self._landmarks[positions], channels, own_errors), self._similarities.gram)
         others = indices[~is_landmark]
-        for start in range(0, len(others), PIECE):
-            for batch, rows in self._similarities.rows(pictures, others[start : start + PIECE]):
+        piece = max(len(others), 1) if workers_read() else PIECE  # a cluster must not wait for each piece
+        for start in range(0, len(others), piece):
+            for batch, rows in self._similarities.rows(pictures, others[start : start + piece]):
                 yield self._embedded(batch, rows)
 
     def _embedded(self, batch: Batch, rows: np.ndarray) -> Embedded:

@@ -105,8 +105,7 @@ NUMBER_TERMS = PRESET_TERMS | {
 
 # An index takes new pictures for years, so it uses no axes that are fitted to its first ones.
 _DEEP_SEARCH = [
-    _deep_best_matches(n_regions=4, prior_weight=2.0),
-    _deep_best_matches(n_regions=6, prior_weight=2.5),
+    _deep_best_matches(n_regions=6, prior_weight=4.5),
     _deep_best_matches(n_regions=24, prior_weight=2.5),
     token_term("deep matching", Normalized(Matching()), n_regions=6, prior_weight=0.3, bandwidth_factor=1.0),
     token_term("deep walk", _DEEP_WALK, n_regions=24, prior_weight=1.0, bandwidth_factor=1.0),

@@ -86,6 +86,13 @@ class Term(OnePass):
         x, y = (local.lay_out(rows, np.array([len(rows)]), self._metric()) for rows in (descriptors, others))
         return local.dissimilarity_matrix(x, 0, y, 0)
 
+    def cross_distances(self, few: np.ndarray, many: np.ndarray) -> np.ndarray:
+        """As :meth:`distances`, in pieces, since its workspace is square."""
+        pieces = [
+            self.distances(few, many[start : start + N_SAMPLED_PARTS]) for start in range(0, len(many), N_SAMPLED_PARTS)
+        ]
+        return np.hstack(pieces)
+
     def typical_distance(self, channels: Channels) -> float:
         """The mean between two parts; 1 if all are alike."""
         descriptors = self.descriptors(channels)

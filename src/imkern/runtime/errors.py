@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from numbers import Integral, Real
 
 
@@ -21,8 +22,26 @@ class ImkernWarning(UserWarning):
     """
 
 
+Warnings = list[tuple[str, type[ImkernWarning]]]
+_collected: ContextVar[Warnings | None] = ContextVar("imkern_warnings", default=None)
+
+
 def warn(message: str, category: type[ImkernWarning] = ImkernWarning) -> None:
-    warnings.warn(message, category, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, category, stacklevel=3)
+    else:
+        collected.append((message, category))
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[Warnings]:
+    """For a worker to send them home. Unlike ``warnings.catch_warnings``, it holds for this thread alone."""
+    collected: Warnings = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def require(condition: object, message: str) -> None:

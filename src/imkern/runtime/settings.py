@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     window: tuple[float, float] | None = None
     bands: tuple[int, ...] | None = None
     page: int | None = None
+    shared: bool = False
 
 
 _settings: ContextVar[Settings | None] = ContextVar("imkern_settings", default=None)
@@ -54,6 +55,7 @@ def config(
     window: tuple[float, float] | None = None,
     bands: Sequence[int] | None = None,
     page: int | None = None,
+    shared: bool | None = None,
 ) -> Iterator[None]:
     """Change how imkern works inside a ``with`` block.
 
@@ -80,6 +82,9 @@ def config(
     page : int, default=None
         The page of a stack that is read, counted from 1. A model keeps the window, the bands and the page of its
         training, and uses them wherever none are set.
+    shared : bool, default=None
+        Whether the pictures lie where every Dask worker can read them itself: in a shared folder, or at an fsspec
+        address such as ``s3://bucket/photos``. At first they do not, and no address is opened.
 
     Yields
     ------
@@ -95,7 +100,7 @@ def config(
     from sklearn import get_config, set_config
 
     running = {"cache": cache, "progress": progress, "memory_gb": memory_gb, "tile": tile, "engine": engine}
-    with overriding(**running, window=window, bands=bands, page=page) as settings:
+    with overriding(**running, window=window, bands=bands, page=page, shared=shared) as settings:
         plain_value = get_config()[_CARRIER_KEY]
         carrier = _Carrier(plain_value)
         carrier.settings = settings

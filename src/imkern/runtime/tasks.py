@@ -1,5 +1,6 @@
 """Independent tasks, on threads or on the Dask cluster that joblib is set to use."""
 
+import copy
 import os
 import sys
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -15,8 +17,9 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from imkern.runtime.cache import Cache
+from imkern.runtime.errors import Warnings, collecting_warnings, warn
 from imkern.runtime.progress import track
-from imkern.runtime.settings import current
+from imkern.runtime.settings import Settings, current, overriding
 
 TASKS_PER_THREAD = 4  # submitted ahead: enough that one slow task leaves no thread idle
 TASKS_SHARE = 0.5  # of the memory budget; the rest is for the program and the results
@@ -54,6 +57,36 @@ _n_cores = cache(joblib.cpu_count)
 
 def _dask_client() -> Any:
     return getattr(joblib.parallel.get_active_backend()[0], "client", None)
+
+
+def workers_read() -> bool:
+    """Whether there is a cluster whose workers can read the pictures."""
+    return current().shared and _dask_client() is not None
+
+
+def run_whole(function: Callable[[Any, Any], Any], common: Any, pieces: Sequence[Any], title: str) -> Iterator[Any]:
+    """``function(common, piece)`` for each piece, each wholly on one worker, with this thread's settings.
+
+    ``common`` is sent once. The warnings are raised here.
+    """
+    (staged,) = stage(copy.copy, [_Job(function, common, current())])
+    for result, raised in run((Task(_on_worker, (staged, piece)) for piece in pieces), len(pieces), title):
+        for message, category in raised:
+            warn(message, category)
+        yield result
+
+
+@dataclass(frozen=True)
+class _Job:
+    function: Callable[[Any, Any], Any]
+    common: Any
+    settings: Settings
+
+
+def _on_worker(job: _Job, piece: Any) -> tuple[Any, Warnings]:
+    alone = joblib.parallel_config(backend="sequential", n_jobs=1)
+    with overriding(**job.settings._asdict() | {"progress": False}), alone, collecting_warnings() as raised:
+        return job.function(job.common, piece), raised
 
 
 def stage(function: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Graphs whose vertices have attributes and weights."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -245,9 +246,17 @@ class Graphs(Collection):
 
     def _with_attribute(self, values: np.ndarray) -> Self:
         """The same graphs with ``values`` as their only attribute."""
+        return self._with_attributes({"values": values})
+
+    def _with_attributes(self, attributes: Arrays) -> Self:
         kept = {name: self._vertices.flat(name) for name in self._vertices.columns if "/" not in name}
-        vertices = self._vertices.with_columns(kept | {"attribute/values": values})
+        vertices = self._vertices.with_columns(kept | {f"attribute/{name}": own for name, own in attributes.items()})
         return self._with_tables(vertices, self._edges, self._maps)
+
+    def _unmapped(self, placed: bool) -> Self:
+        """Without the maps of regions, and unless ``placed`` without the positions."""
+        columns = {name: own for name, own in self._vertices.columns.items() if placed or name != "positions"}
+        return self._with_tables(replace(self._vertices, columns=columns), self._edges, Ragged.of({}, 0 * self.sizes))
 
     def _placed(self, positions: np.ndarray, region_map: np.ndarray | None = None) -> Self:
         """This single graph, with the places of its vertices in the picture."""

@@ -1,12 +1,13 @@
 """The plain arrays of a fitted inspector, and what they make of one picture."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
+from imkern.features.fingerprints import blank_fingerprints
 from imkern.models.inspection.arrangement import Arrangement
 from imkern.models.inspection.looks import Look, Looker
 from imkern.models.inspection.surface import Blend, Surface, worst
@@ -89,6 +90,10 @@ class TrainedInspector:
 
     def label(self, score: float) -> str:
         return DEFECT if score > self.threshold else GOOD
+
+    def without_pictures(self) -> Self:
+        (grey,) = blank_fingerprints(1).at("thumbnail")
+        return replace(self, jpegs=[np.frombuffer(grey, np.uint8)] * len(self.jpegs))
 
     def judge(self, look: Look) -> Oddness:
         return Oddness.of(Measures.of(look, self.surface, self.arrangement), self.blend, self.arrangement_scales)

@@ -1,5 +1,6 @@
 """Models and indexes to and from the archive. docs/format.md describes the document."""
 
+import copy
 import os
 from importlib import import_module
 from typing import Any, ClassVar
@@ -8,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from imkern.io.archive import read_archive, write_archive
+from imkern.io.index_file import IndexFile, is_index_file
 from imkern.models.storage.schema import KINDS
 from imkern.models.storage.values import decode, encode
 from imkern.pipeline.channels import TOKENS
@@ -26,14 +28,24 @@ class Stored(BaseEstimator):
     def _extractors(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, thumbnails: bool = True) -> None:
         """Write one self-contained file, atomically. It holds no code, so a kernel of your own is refused.
 
         Parameters
         ----------
         path : str or path
             The file to write.
+        thumbnails : bool, default=True
+            With False, the training pictures are left out, as for a model that is to be shared. It predicts the same,
+            and its explanations show grey in their place. Their paths and features stay.
         """
+        check_is_fitted(self)
+        saved: Any = copy.copy(self)
+        if not thumbnails:
+            saved._trained = saved._trained.without_pictures()
+        write_archive(path, *saved._document(path))
+
+    def _document(self, path: PathLike) -> tuple[dict[str, Any], Arrays]:
         check_is_fitted(self)
         kind = KINDS[self._kind]
         arrays: Arrays = {}
@@ -42,8 +54,7 @@ class Stored(BaseEstimator):
             state = encode(kind.write(self), arrays)
         except InputError as error:
             raise InputError(f"cannot save {path}: {error}") from None
-        document = {"written_by": __version__, "kind": self._kind, "settings": settings, "state": state}
-        write_archive(path, document, arrays)
+        return {"written_by": __version__, "kind": self._kind, "settings": settings, "state": state}, arrays
 
 
 def load(path: PathLike, *, backbone: PathLike | None = None) -> Any:
@@ -59,7 +70,7 @@ def load(path: PathLike, *, backbone: PathLike | None = None) -> Any:
     Returns
     -------
     estimator : ImageClassifier, ImageRegressor, ImageInspector or ImageIndex
-        Fitted.
+        Fitted. An index reads its file as it needs it, so that must stay in place.
 
     See Also
     --------
@@ -70,10 +81,11 @@ def load(path: PathLike, *, backbone: PathLike | None = None) -> Any:
         kind = KINDS[document["kind"]]
         cls = getattr(import_module("imkern.models"), kind.class_name)
         estimator = cls(**decode(document["settings"], arrays))
-        vars(estimator).update(kind.read(decode(document["state"], arrays)))
+        vars(estimator).update(kind.read(decode(document["state"], arrays) | {"file": index_file}))
         return estimator
 
-    estimator = read_archive(path, build)
+    index_file, header = IndexFile.open(path) if is_index_file(path) else (None, None)
+    estimator = read_archive(path, build, header)
     if backbone is not None:
         require(TOKENS in estimator._extractors, f"{path} uses no backbone")
         estimator._extractors[TOKENS] = estimator._extractors[TOKENS]._relocated(backbone)

@@ -1,13 +1,16 @@
 """Whether what came from a file fits together. Compiled code trusts what passes here."""
 
+from typing import Any
+
 import numpy as np
 
 from imkern.io.pictures import Reading
 from imkern.models.inspection.looks import Look
 from imkern.models.inspection.trained import TrainedInspector
-from imkern.models.retrieval import IndexedPictures
+from imkern.models.search.contents import Fitted
 from imkern.models.training import TrainedModel
 from imkern.pipeline.channels import THUMBNAILS, extra_column
+from imkern.pipeline.compaction import apply_rounding
 from imkern.pipeline.kernel import PictureKernel
 from imkern.runtime import require
 from imkern.runtime.settings import overriding
@@ -19,6 +22,7 @@ _OUT_OF_RANGE = "a number is out of range"
 
 def check_model(model: TrainedModel, n_outputs: int) -> None:
     _check_kernel(model.kernel, model.reference)
+    THUMBNAILS.of(model.reference)
     decision = model.decision
     n_terms, n_reference = len(model.kernel.terms), len(model.reference)
     require(decision.coefficients.shape == (n_terms, n_reference, n_outputs), _MISFIT)
@@ -34,12 +38,20 @@ def check_model(model: TrainedModel, n_outputs: int) -> None:
     )
 
 
-def check_index(indexed: IndexedPictures, paths: list[str]) -> None:
-    _check_kernel(indexed.kernel, indexed.sample)
-    _check_kernel(indexed.kernel, indexed.channels)
-    n = len(indexed.channels)
-    require(indexed.means.shape == (n,) and len(paths) == len(indexed.digests) == n, _MISFIT)
-    require(indexed.means.dtype.kind == "f" and abs(indexed.centre) <= 2, _OUT_OF_RANGE)
+def check_index(fitted: Fitted) -> None:
+    _check_kernel(fitted.kernel, fitted.sample)
+    require(abs(fitted.centre) <= 2, _OUT_OF_RANGE)
+    fitted.sketcher.check(fitted.kernel, fitted.sample[:1])
+
+
+def check_index_of_format_1(kernel: PictureKernel, channels: Channels, sample: Channels, state: dict[str, Any]) -> None:
+    _check_kernel(kernel, sample)
+    _check_kernel(kernel, channels)
+    n = len(channels)
+    require(state["means"].shape == (n,) and len(state["paths"]) == len(state["digests"]) == n, _MISFIT)
+    require(
+        state["means"].dtype.kind == "f" and max(abs(state["centre"]), np.abs(state["means"]).max()) <= 2, _OUT_OF_RANGE
+    )
 
 
 def check_inspector(model: TrainedInspector) -> None:
@@ -75,7 +87,8 @@ def _check_kernel(kernel: PictureKernel, reference: Channels) -> None:
         require(projection.mean.shape == projection.deviation.shape == (width,), _MISFIT)
         require(reference.at(projection.path)._attribute_values(None).shape[1] == n_axes, _MISFIT)
         require(projection.deviation.min() > 0 and np.isfinite(projection.axes).all(), _OUT_OF_RANGE)
-    THUMBNAILS.of(reference)
+    apply_rounding(reference[:1], extraction.rounding)
+    require(all(0 < precision < 1 for precision in extraction.rounding.values()), _OUT_OF_RANGE)
     sources = {*extraction.extractors, *(extra_column(k).source for k in range(len(extraction.columns)))}
     for term in kernel.terms:
         require(term.channel.source in sources, f"nothing yields the channel {term.channel.path}")

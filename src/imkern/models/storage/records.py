@@ -16,6 +16,7 @@ from imkern.models.inspection.arrangement import Arrangement
 from imkern.models.inspection.looks import Looker
 from imkern.models.inspection.surface import Blend, Surface
 from imkern.models.inspection.trained import TrainedInspector
+from imkern.models.search.sketches import Sketcher
 from imkern.models.training import Definiteness
 from imkern.pipeline.columns import ExtraColumn
 from imkern.pipeline.projections import Projection
@@ -82,6 +83,7 @@ RECORDS = {
     "Surface": _record(Surface, "layers towards_defects"),
     "Arrangement": _record(Arrangement, "axes good"),
     "Blend": _record(Blend, "levels spans weights"),
+    "Sketcher": _record(Sketcher, "whole_bits part_bits centres scales"),
     "Inspector": _record(TrainedInspector, _INSPECTOR),
 }
 

@@ -1,14 +1,17 @@
 """What a file of each kind holds. Every key in quotes here is part of the format."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from imkern.io.index_file import File
 from imkern.io.pictures import Reading
 from imkern.learn.combination import DecisionFunction
-from imkern.models.retrieval import IndexedPictures
-from imkern.models.storage.checks import check_index, check_inspector, check_model
+from imkern.models.search.contents import Contents, Fitted
+from imkern.models.search.indexing import from_format_1
+from imkern.models.storage.checks import check_index, check_index_of_format_1, check_inspector, check_model
 from imkern.models.storage.records import Fields
 from imkern.models.training import SURE_ENOUGH, TrainedModel
 from imkern.pipeline.channels import FINGERPRINTS, Channel
@@ -80,7 +83,7 @@ def _read_term(fields: State) -> Term:
 def _write_extraction(extraction: Extraction) -> Fields:
     extractors = _renamed(extraction.extractors, _SOURCE_TO_FILE)
     fields = {"reading": extraction.reading, "columns": extraction.columns, "projections": extraction.projections}
-    return Fields("Reader", {"extractors": extractors} | fields)
+    return Fields("Reader", {"extractors": extractors, "rounding": extraction.rounding} | fields)
 
 
 def _read_kernel(state: State, terms: list[State]) -> PictureKernel:
@@ -88,7 +91,9 @@ def _read_kernel(state: State, terms: list[State]) -> PictureKernel:
     extractors = _renamed(fields["extractors"], _SOURCE_FROM_FILE)
     # A file without a reading has only the values of white.
     reading = fields.get("reading") or Reading({key: (0, white) for key, white in fields["white"].items()})
-    extraction = Extraction(extractors, reading, fields["columns"], fields.get("projections", []))
+    extraction = Extraction(
+        extractors, reading, fields["columns"], fields.get("projections", []), fields.get("rounding", {})
+    )
     return PictureKernel(state["preset"], extraction, [_read_term(term) for term in terms])
 
 
@@ -144,31 +149,40 @@ def _read_classifier(state: State) -> dict[str, Any]:
 
 
 def _write_index(estimator: Any) -> State:
-    indexed: IndexedPictures = estimator._indexed
+    """The header of its file."""
+    fitted: Fitted = estimator._contents.fitted
     return {
-        "preset": indexed.kernel.name,
-        "paths": estimator.paths_,
-        "digests": indexed.digests,
-        "reader": _write_extraction(indexed.kernel.extraction),
-        "terms": [_write_term(term) for term in indexed.kernel.terms],
-        "sample": _write_channels(indexed.sample),
-        "centre": indexed.centre,
-        "pictures": _write_channels(indexed.channels),
-        "means": indexed.means,
+        "preset": fitted.kernel.name,
+        "reader": _write_extraction(fitted.kernel.extraction),
+        "terms": [_write_term(term) for term in fitted.kernel.terms],
+        "sketcher": fitted.sketcher,
+        "example": fitted.sample[:1],
+        "sample": fitted.sample_items,
+        "centre": fitted.centre,
     }
 
 
 def _read_index(state: State) -> dict[str, Any]:
-    indexed = IndexedPictures(
-        kernel=_read_kernel(state, state["terms"]),
-        channels=_read_channels(state["pictures"]),
-        digests=state["digests"],
-        sample=_read_channels(state["sample"]),
-        centre=state["centre"],
-        means=state["means"],
-    )
-    check_index(indexed, state["paths"])
-    return {"_indexed": indexed, "preset_": state["preset"], "paths_": state["paths"]}
+    kernel = _read_kernel(state, state["terms"])
+    contents = _read_index_header(state, kernel) if state["file"] else _read_index_of_format_1(state, kernel)
+    return {"_contents": contents, "preset_": state["preset"]}
+
+
+def _read_index_header(state: State, kernel: PictureKernel) -> Contents:
+    # The example gives the layout of the records, from which the sample itself is then read.
+    fitted = Fitted(kernel, state["sketcher"], state["example"], state["sample"], state["centre"])
+    found, sample = Contents(fitted, state["file"], None).channels(fitted.sample_items)
+    require(found and found == fitted.sample_items, "its sample is missing")
+    fitted = replace(fitted, sample=sample)
+    check_index(fitted)
+    return Contents(fitted, state["file"], None)
+
+
+def _read_index_of_format_1(state: State, kernel: PictureKernel) -> Contents:
+    channels, sample = _read_channels(state["pictures"]), _read_channels(state["sample"])
+    check_index_of_format_1(kernel, channels, sample, state)
+    files = [File(path, "", digest, 1 + i) for i, (path, digest) in enumerate(zip(state["paths"], state["digests"]))]
+    return from_format_1(kernel, channels, sample, files, state["centre"], state["means"])
 
 
 def _write_inspector(estimator: Any) -> State:

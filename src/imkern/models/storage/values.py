@@ -12,6 +12,7 @@ from imkern.runtime import InputError
 from imkern.runtime.cache import Arrays
 from imkern.structures.channels import Channels, pack, unpack
 from imkern.structures.ragged import under
+from imkern.structures.rounding import Codes, as_codes
 
 _TYPE_NAMES = {record.cls: name for name, record in RECORDS.items()}
 
@@ -30,7 +31,8 @@ def encode(value: Any, arrays: Arrays) -> Any:
             arrays[name] = value
             return {"array": name}
         case Channels():
-            arrays |= {f"{name}/{key}": array for key, array in pack(value).items()}
+            for key, array in pack(value).items():
+                arrays |= _compacted(f"{name}/{key}", array)
             return {"channels": name}
         case Mapping() if all(isinstance(key, str) for key in value):
             return {"dict": {key: encode(item, arrays) for key, item in value.items()}}
@@ -52,6 +54,27 @@ def encode(value: Any, arrays: Arrays) -> Any:
     raise InputError(f"a model file holds numbers and texts, but not the {type(value).__name__} {value!r}")
 
 
+def _compacted(name: str, array: np.ndarray) -> Arrays:
+    """Rounded rows as whole numbers and exponents, and any other array as it is."""
+    found = as_codes(array)
+    if found is None:
+        return {name: array}
+    narrow = found.codes.astype(np.int8)
+    return {
+        f"{name}#codes": narrow if (narrow == found.codes).all() else found.codes,
+        f"{name}#exponents": found.exponents,
+    }
+
+
+def _expanded(arrays: Arrays) -> Arrays:
+    expanded = {}
+    for key, array in arrays.items():
+        name, _, part = key.partition("#")
+        if part != "exponents":
+            expanded[name] = Codes(array, arrays[f"{name}#exponents"]).values() if part else array
+    return expanded
+
+
 def decode(value: Any, arrays: Arrays) -> Any:
     match value:
         case {"array": name}:
@@ -59,7 +82,7 @@ def decode(value: Any, arrays: Arrays) -> Any:
         case {"objects": items}:
             return np.array(items, object)
         case {"channels": name}:
-            return unpack(under(name, arrays))
+            return unpack(_expanded(under(name, arrays)))
         case {"type": name, "fields": fields} if name in ASSEMBLED:
             return {key: decode(item, arrays) for key, item in fields.items()}
         case {"type": name, "fields": fields}:

@@ -1,0 +1,79 @@
+"""The best items for a query: a shortlist by their sketches, and then the exact scores."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from imkern.models.search.boxes import SHARPNESS, Weights
+from imkern.models.search.contents import Contents
+from imkern.pipeline.extraction import BATCH
+from imkern.runtime.settings import overriding
+from imkern.structures.channels import Channels
+
+# `benchmarks/search.py recall` measures what the shortlist misses.
+SHORTLIST, SHORTLIST_PER_HIT = 200, 10
+SHORTLIST_GAIN = 6  # under so many shortlists of pictures, all are compared with a whole batch of queries
+PIECE = 4 * BATCH  # indexed pictures that are unpacked at a time, which bounds the memory
+SAME_PICTURE = 1 - 1e-6
+
+Ranked = tuple[list[str], list[float]]
+
+
+def ranked(contents: Contents, queries: Channels, k: int, box: Weights | None = None) -> Iterator[Ranked]:
+    """Per query, the paths and scores of the ``k`` best pictures. With a ``box``, there is one query."""
+    sketches, size = contents.sketches, max(SHORTLIST, SHORTLIST_PER_HIT * k)
+    compare = partial(_found_parts, box) if box else _cosines
+    if len(sketches.items) <= SHORTLIST_GAIN * size:
+        yield from _best(contents, queries, np.arange(len(sketches.items)), k, compare)
+        return
+    for query in queries:
+        rough = sketches.rough_scores_of_box(query, box) if box else sketches.rough_scores(query)
+        rough[~contents.is_listed] = -np.inf
+        yield from _best(contents, query, np.sort(np.argpartition(-rough, size)[:size]), k, compare)
+
+
+def _best(contents: Contents, queries: Channels, positions: np.ndarray, k: int, compare: Any) -> Iterator[Ranked]:
+    """``positions`` are among the sketches."""
+    sketches = contents.sketches
+    items: list[int] = []
+    pieces = [np.zeros((2, len(queries), 0))]
+    for start in range(0, len(positions), PIECE):
+        found, channels = contents.channels(sketches.items[positions[start : start + PIECE]].tolist())
+        if found:
+            items += found
+            with overriding(progress=False):
+                pieces.append(
+                    compare(contents, queries, channels, sketches.means[np.searchsorted(sketches.items, found)])
+                )
+    column_of = {item: column for column, item in enumerate(items)}
+    files = sorted(contents.layers[-1].paths_of(items))
+    columns = [column_of[item] for _, item, _ in files]
+    for scores, values in zip(*np.concatenate(pieces, axis=2)[:, :, columns]):
+        best = np.lexsort((-values, -scores))[:k]
+        yield [files[place][2] for place in best], scores[best].tolist()
+
+
+def _cosines(contents: Contents, queries: Channels, channels: Channels, means: np.ndarray) -> np.ndarray:
+    """The scores, and the kernel values that break their ties.
+
+    A score is the cosine about the collection's centre: otherwise bland pictures, near to everything, crowd the top.
+    """
+    fitted = contents.fitted
+    values, own_means = fitted.kernel(queries, channels), fitted.means(queries)[:, None]
+    means = means.astype(np.float64)
+    cosines = (values - own_means - means + fitted.centre) / (fitted.lengths(means) * fitted.lengths(own_means))
+    return np.array([np.where(values > SAME_PICTURE, 1, np.clip(cosines, -1, 1)), values])
+
+
+def _found_parts(box: Weights, contents: Contents, query: Channels, channels: Channels, means: Any) -> np.ndarray:
+    """How well each region of the box is matched somewhere in a picture. The picture's other regions do not count."""
+    scores = np.zeros((1, len(channels)))
+    for term, weights in box.items():
+        sizes = term.channel.of(channels).sizes
+        distances = term.cross_distances(term.descriptors(query)[weights > 0], term.descriptors(channels))
+        nearest = np.minimum.reduceat(distances, np.cumsum(sizes) - sizes, axis=1)
+        likeness = np.exp(-SHARPNESS * nearest / contents.fitted.typical_distances[term])
+        scores += weights[weights > 0] @ likeness / len(box)
+    return np.array([scores, scores])

@@ -1,0 +1,67 @@
+"""Less to store per picture: descriptors that are rounded, and none that nothing reads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from imkern.pipeline.channels import FINGERPRINTS, TOKENS
+from imkern.pipeline.terms import Term
+from imkern.structures import FeatureSets, Graphs
+from imkern.structures.channels import Channels
+from imkern.structures.rounding import rounded
+
+# Steps, as shares of a descriptor's root mean square. `benchmarks/sizes.py` measures what they cost. Tokens bear the
+# coarsest: the noise of their many dimensions averages out, and again over the regions.
+FOR_MODELS, FOR_INDEXES = (1 / 6, 1 / 32), (1 / 3, 1 / 16)  # for regions' tokens, and for all else
+FOR_LAYOUTS = 1 / 8
+
+Rounding = dict[str, float]  # the precision of each channel, by its path
+
+
+def rounding_for(terms: Sequence[Term], precisions: tuple[float, float]) -> Rounding:
+    """Of the channels that the terms compare. Those of extra columns are few, and stay exact."""
+    coarse, fine = precisions
+    channels = [term.channel for term in terms if not term.channel.is_column]
+    return {channel.path: coarse if channel.source == TOKENS and channel.n_regions else fine for channel in channels}
+
+
+def apply_rounding(channels: Channels, rounding: Rounding) -> Channels:
+    for path, precision in rounding.items():
+        channels = channels.replaced(path, _rounded(channels.at(path), precision))
+    return channels
+
+
+def _rounded(structure: Any, precision: float) -> Any:
+    if isinstance(structure, Graphs):
+        names = structure.attributes
+        return structure._with_attributes(
+            {name: rounded(structure._attribute_values(name), precision) for name in names}
+        )
+    if isinstance(structure, FeatureSets):
+        return structure.with_values(rounded(structure._points.flat("values"), precision))
+    return rounded(structure, precision)
+
+
+def compared(channels: Channels, terms: Sequence[Term], *, placed: bool) -> Channels:
+    """What the terms compare, without the maps of regions. With ``placed``, the regions keep their positions."""
+    tree: dict[str, Any] = {}
+    for channel in dict.fromkeys(term.channel for term in terms):
+        *steps, last = channel.path.split("/")
+        branch = tree
+        for step in steps:
+            branch = branch.setdefault(step, {})
+        structure = channel.of(channels)
+        branch[last] = structure._unmapped(placed) if isinstance(structure, Graphs) else structure
+    return _as_channels(tree)
+
+
+def _as_channels(tree: dict[str, Any]) -> Channels:
+    return Channels({name: _as_channels(own) if isinstance(own, dict) else own for name, own in tree.items()})
+
+
+def for_reference(channels: Channels, terms: Sequence[Term]) -> Channels:
+    """What a model needs of the pictures that it compares with: also to show them, and to know them again."""
+    fingerprints = channels.named[FINGERPRINTS]
+    fingerprints = fingerprints.replaced("layout", rounded(np.asarray(fingerprints.at("layout")), FOR_LAYOUTS))
+    return Channels(compared(channels, terms, placed=True).named | {FINGERPRINTS: fingerprints})
