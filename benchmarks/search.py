@@ -23,7 +23,7 @@ N_REAL, N_SCENES, N_QUERIES, N_VARIANTS = 10_000, 3000, 100, 20_000
 
 
 def real_pictures(arguments: Namespace) -> tuple[list[str], list[str]]:
-    """All sets of real pictures, filled up with crops of the Corel photos; and held-out queries that are not among them."""
+    """All sets of real pictures, filled up with crops of Corel photos; and held-out queries that are not among them."""
     sets = [datasets.read(arguments.data, name) for name in ("corel1k", "corel14_like", "coil100", *datasets.REAL_SETS)]
     paths, held_out = np.concatenate([one.paths for one in sets]), np.concatenate([one.held_out for one in sets])
     rng, folder = np.random.default_rng(0), arguments.out / "crops"
@@ -39,7 +39,7 @@ def real_pictures(arguments: Namespace) -> tuple[list[str], list[str]]:
 
 
 def cluttered_scenes(arguments: Namespace) -> tuple[list[str], list[str], list[list[int]]]:
-    """Held-out COIL views on held-out photos; queries; and their objects' boxes. A file's name starts with its object."""
+    """Held-out COIL views on held-out photos; queries; and their objects' boxes. A name starts with its object."""
     coil, photos = (datasets.read(arguments.data, name) for name in ("coil100", "corel1k"))
     rng, folder, paths, boxes = np.random.default_rng(1), arguments.out / "scenes", [], []
     folder.mkdir(exist_ok=True)

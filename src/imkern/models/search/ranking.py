@@ -5,17 +5,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 
 from imkern.models.search.boxes import SHARPNESS, Weights
-from imkern.models.search.contents import Contents
+from imkern.models.search.contents import Contents, Fitted
 from imkern.pipeline.extraction import BATCH
 from imkern.runtime.settings import overriding
+from imkern.runtime.tasks import Task, n_threads, run, serial_libraries
 from imkern.structures.channels import Channels
 
 # `benchmarks/search.py recall` measures what the shortlist misses.
-SHORTLIST, SHORTLIST_PER_HIT = 200, 10
-SHORTLIST_GAIN = 6  # under so many shortlists of pictures, all are compared with a whole batch of queries
+SHORTLIST, SHORTLIST_PER_HIT = 150, 10
+SHORTLIST_GAIN = 8  # under so many shortlists of pictures, all are compared with a whole batch of queries
 PIECE = 4 * BATCH  # indexed pictures that are unpacked at a time, which bounds the memory
+MOST_THREADS = 3  # for one query; more would wait for the interpreter
 SAME_PICTURE = 1 - 1e-6
 
 Ranked = tuple[list[str], list[float]]
@@ -24,56 +27,72 @@ Ranked = tuple[list[str], list[float]]
 def ranked(contents: Contents, queries: Channels, k: int, box: Weights | None = None) -> Iterator[Ranked]:
     """Per query, the paths and scores of the ``k`` best pictures. With a ``box``, there is one query."""
     sketches, size = contents.sketches, max(SHORTLIST, SHORTLIST_PER_HIT * k)
-    compare = partial(_found_parts, box) if box else _cosines
     if len(sketches.items) <= SHORTLIST_GAIN * size:
-        yield from _best(contents, queries, np.arange(len(sketches.items)), k, compare)
+        yield from _best(contents, queries, np.arange(len(sketches.items)), k, box)
         return
     for query in queries:
-        rough = sketches.rough_scores_of_box(query, box) if box else sketches.rough_scores(query)
+        with serial_libraries():  # their idle threads would spin, and slow the ranking
+            rough = sketches.rough_scores_of_box(query, box) if box else sketches.rough_scores(query)
         rough[~contents.is_listed] = -np.inf
-        yield from _best(contents, query, np.sort(np.argpartition(-rough, size)[:size]), k, compare)
+        yield from _best(contents, query, np.sort(np.argpartition(-rough, size)[:size]), k, box)
 
 
-def _best(contents: Contents, queries: Channels, positions: np.ndarray, k: int, compare: Any) -> Iterator[Ranked]:
+def _best(
+    contents: Contents, queries: Channels, positions: np.ndarray, k: int, box: Weights | None
+) -> Iterator[Ranked]:
     """``positions`` are among the sketches."""
-    sketches = contents.sketches
-    items: list[int] = []
-    pieces = [np.zeros((2, len(queries), 0))]
-    for start in range(0, len(positions), PIECE):
-        found, channels = contents.channels(sketches.items[positions[start : start + PIECE]].tolist())
-        if found:
-            items += found
-            with overriding(progress=False):
-                pieces.append(
-                    compare(contents, queries, channels, sketches.means[np.searchsorted(sketches.items, found)])
-                )
+    fitted = contents.fitted
+    compare = (
+        partial(_found_parts, fitted, queries, box)
+        if box
+        else partial(_cosines, fitted, queries, fitted.means(queries))
+    )
+    # For one query, the threads share the unpacking too, which is most of the work.
+    n_pieces = -(-len(positions) // PIECE)
+    with overriding(progress=False), parallel_config(backend="threading", n_jobs=n_threads()):
+        if len(queries) == 1:
+            pieces = np.array_split(positions, max(n_pieces, min(n_threads(), MOST_THREADS)))
+            found = list(run((Task(_compared, (contents, own, compare)) for own in pieces), len(pieces), "Ranking"))
+        else:
+            found = [_compared(contents, own, compare) for own in np.array_split(positions, n_pieces)]
+    items = [item for own, _ in found for item in own]
+    results = np.concatenate([np.zeros((2, len(queries), 0)), *(result for own, result in found if own)], axis=2)
     column_of = {item: column for column, item in enumerate(items)}
     files = sorted(contents.layers[-1].paths_of(items))
     columns = [column_of[item] for _, item, _ in files]
-    for scores, values in zip(*np.concatenate(pieces, axis=2)[:, :, columns]):
+    for scores, values in zip(*results[:, :, columns]):
         best = np.lexsort((-values, -scores))[:k]
         yield [files[place][2] for place in best], scores[best].tolist()
 
 
-def _cosines(contents: Contents, queries: Channels, channels: Channels, means: np.ndarray) -> np.ndarray:
+def _compared(contents: Contents, positions: np.ndarray, compare: Any) -> tuple[list[int], Any]:
+    sketches = contents.sketches
+    items, channels = contents.channels(sketches.items[positions].tolist())
+    return items, compare(channels, sketches.means[np.searchsorted(sketches.items, items)]) if items else None
+
+
+def _cosines(
+    fitted: Fitted, queries: Channels, own_means: np.ndarray, channels: Channels, means: np.ndarray
+) -> np.ndarray:
     """The scores, and the kernel values that break their ties.
 
     A score is the cosine about the collection's centre: otherwise bland pictures, near to everything, crowd the top.
     """
-    fitted = contents.fitted
-    values, own_means = fitted.kernel(queries, channels), fitted.means(queries)[:, None]
+    kernel, own_means = fitted.kernel, own_means[:, None]
+    is_single = len(queries) == 1  # then tiles would only add overhead
+    values = kernel.block(kernel.prepare(queries), kernel.prepare(channels)) if is_single else kernel(queries, channels)
     means = means.astype(np.float64)
     cosines = (values - own_means - means + fitted.centre) / (fitted.lengths(means) * fitted.lengths(own_means))
     return np.array([np.where(values > SAME_PICTURE, 1, np.clip(cosines, -1, 1)), values])
 
 
-def _found_parts(box: Weights, contents: Contents, query: Channels, channels: Channels, means: Any) -> np.ndarray:
+def _found_parts(fitted: Fitted, query: Channels, box: Weights, channels: Channels, means: Any) -> np.ndarray:
     """How well each region of the box is matched somewhere in a picture. The picture's other regions do not count."""
     scores = np.zeros((1, len(channels)))
     for term, weights in box.items():
         sizes = term.channel.of(channels).sizes
         distances = term.cross_distances(term.descriptors(query)[weights > 0], term.descriptors(channels))
         nearest = np.minimum.reduceat(distances, np.cumsum(sizes) - sizes, axis=1)
-        likeness = np.exp(-SHARPNESS * nearest / contents.fitted.typical_distances[term])
+        likeness = np.exp(-SHARPNESS * nearest / fitted.typical_distances[term])
         scores += weights[weights > 0] @ likeness / len(box)
     return np.array([scores, scores])

@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from imkern.runtime import require
 from imkern.runtime.cache import Arrays
 from imkern.structures.channels import Channels, pack, unpack
+from imkern.structures.ragged import offsets
 from imkern.structures.rounding import Codes, as_codes
 
 _LENGTH = np.dtype("<u4")
@@ -57,26 +60,28 @@ class Records:
         frame_bounds = _bounds(frame_lengths) + self._n_lengths * _LENGTH.itemsize
 
         def frames(k: int, sizes: np.ndarray) -> list[memoryview]:
+            """The k-th of each record, unpacked in one call."""
             require(sizes.max() <= MOST_BYTES, "a picture's features are past the limit")
-            return [
-                memoryview(imagecodecs.zstd_decode(record[start:stop], out=max(size, 1)))
-                for record, (start, stop), size in zip(records, frame_bounds[:, k : k + 2].tolist(), sizes.tolist())
-            ]
+            packed = b"".join(_slices(records, frame_bounds[:, k : k + 2]))
+            whole = memoryview(imagecodecs.zstd_decode(packed, out=max(int(sizes.sum()), 1)))
+            return [whole[start:stop] for start, stop in pairwise(offsets(sizes).tolist())]
 
         row_bytes = [1 if name in self._coded else _row_size(like) for name, like in self._like.items()]
         bounds = _bounds(n_rows * row_bytes)
         rests = frames(len(self._coded), bounds[:, -1])
         arrays: Arrays = {}
         for k, (name, like) in enumerate(self._like.items()):
-            own = bytearray().join(
-                [rest[start:stop] for rest, (start, stop) in zip(rests, bounds[:, k : k + 2].tolist())]
-            )
+            own = bytearray().join(_slices(rests, bounds[:, k : k + 2]))
             if name in self._coded:
                 codes = _codes(frames(self._coded.index(name), 2 * n_rows[:, k] * like.shape[1]))
                 arrays[name] = Codes(codes.reshape(len(own), like.shape[1]), np.frombuffer(own, np.int8)).values()
             else:
                 arrays[name] = np.frombuffer(own, like.dtype).reshape(n_rows[:, k].sum(), *like.shape[1:])
         return unpack(arrays)
+
+
+def _slices(buffers: Sequence[Any], bounds: np.ndarray) -> list[Any]:
+    return [buffer[start:stop] for buffer, (start, stop) in zip(buffers, bounds.tolist())]
 
 
 def _row_size(array: np.ndarray) -> int:

@@ -6,6 +6,7 @@ The numbers here were chosen on the development halves; ``benchmarks/search.py``
 """
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -18,6 +19,7 @@ from imkern.pipeline.channels import Channel
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.terms import NEGLIGIBLE, Term
 from imkern.runtime import require
+from imkern.runtime.tasks import n_threads
 from imkern.structures.channels import Channels
 
 WHOLE_BITS, PART_BITS = 1024, 128
@@ -166,7 +168,14 @@ class Sketches:
         """``(codes, pictures)``: how much nearer each picture's best code is than the k-th nearest of all."""
         import faiss  # here, since loading it takes a tenth of a second
 
-        distances, rows = faiss.knn_hamming(codes, table, min(k, len(table)))
+        # OpenMP's threads would spin afterwards, and hang a process that is forked. So imkern's own share the codes.
+        def nearest(some: np.ndarray) -> Any:
+            faiss.omp_set_num_threads(1)  # for this thread
+            return faiss.knn_hamming(some, table, min(k, len(table)))
+
+        groups = np.array_split(codes, min(n_threads(), len(codes)))
+        with ThreadPoolExecutor(len(groups)) as pool:
+            distances, rows = map(np.vstack, zip(*pool.map(nearest, groups)))
         cosines = np.cos(np.pi * distances / (8 * table.shape[1]))
         similarities = cosines if sharpness is None else np.exp(-sharpness * (1 - cosines))
         gains = np.zeros((len(codes), len(self.items)), np.float32)
