@@ -2,11 +2,11 @@
 
 import csv
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-import zipfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -40,7 +40,10 @@ def _measured(folder: Path, *words: str) -> tuple[float, float]:
     """Seconds and peak gigabytes of one command."""
     start = time.perf_counter()
     process = subprocess.Popen(
-        [sys.executable, "-m", "imkern", *words, "--no-cache"], cwd=folder, stderr=subprocess.DEVNULL
+        [sys.executable, "-m", "imkern", *words, "--no-cache"],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -63,13 +66,90 @@ def landmarks(arguments: Namespace) -> None:
             cost = _measured(folder, "train", *words, "-o", "model.imkern", "--preset", "fast")
             said = imkern.load(folder / "model.imkern").predict(find_pictures(folder / "test.csv"))
             print_row(" ".join(words), *cost, percent(said != truth))
-        print_header("command", "seconds", "peak GB", "of which the index", "its file, GB")
+        print_header("command", "seconds", "peak GB")
         for table in ("2000.csv", "20000.csv"):
-            print_row(f"predict {table}", *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"), "", "")
-            cost = _measured(folder, "index", table, "-o", f"{table}.imkern", "--preset", "fast")
-            with zipfile.ZipFile(folder / f"{table}.imkern") as archive:
-                sizes = np.sum([(member.file_size, member.compress_size) for member in archive.infolist()], 0)
-            print_row(f"index {table}", *cost, *sizes / 1e9)
+            print_row(f"predict {table}", *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"))
+            for command in ("index", "cluster"):
+                print_row(
+                    f"{command} {table}", *_measured(folder, command, table, "-o", command + table, "--preset", "fast")
+                )
+
+
+def evaluation(arguments: Namespace) -> None:
+    """Seconds with the default preset on crops of Corel photos. `evaluate` includes its baselines and the probe."""
+    corel = datasets.read(arguments.data, "corel1k")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        _crops(corel, np.arange(0, 1000, 50), 20, folder / "warm-up.csv")
+        _measured(folder, "evaluate", "warm-up.csv")
+        print_header("pictures", "train", "evaluate", "ratio", "peak GB of train", "of evaluate")
+        for count in (300, 3000):
+            _crops(corel, np.random.default_rng(0).permutation(1000), count, folder / "crops.csv")
+            train, train_peak = _measured(folder, "train", "crops.csv", "-o", "model.imkern")
+            evaluate, peak = _measured(folder, "evaluate", "crops.csv")
+            print_row(count, train, evaluate, evaluate / train, train_peak, peak)
+
+
+def cluster(arguments: Namespace) -> None:
+    """A scheduler and two workers in processes of their own, with the default preset. Times are processor times."""
+    import psutil
+    from distributed import Client
+
+    corel = datasets.read(arguments.data, "corel1k")
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with tempfile.TemporaryDirectory() as name, Client(**settings) as client:
+        folder, address = Path(name), client.scheduler.address
+        for count in (150, 450):
+            _crops(corel, np.random.default_rng(count).permutation(1000), count, folder / f"{count}.csv")
+        _measured(folder, "train", "150.csv", "-o", "model.imkern", "--shared", "--scheduler", address)
+
+        def start(*words: str) -> subprocess.Popen:
+            command = [sys.executable, "-m", "imkern", *words, "--no-cache", "--scheduler", address]
+            return subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+
+        def costs(*words: str) -> np.ndarray:
+            """Of the client, of the scheduler, which runs in this process, and of the workers."""
+            others = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
+            before = np.array([sum(process.cpu_times()[:2]) for process in others])
+            _, status, usage = os.wait4(start(*words).pid, 0)
+            if status:
+                raise SystemExit(f"imkern {' '.join(words)} failed")
+            scheduler, *workers = [sum(process.cpu_times()[:2]) for process in others] - before
+            return np.array([usage.ru_utime + usage.ru_stime, scheduler, sum(workers)])
+
+        print_header("ms for each further picture", "client", "scheduler", "workers", "the client's share, %")
+        for title, words in {
+            "predict": ["predict", "model.imkern", "{}.csv", "-o", "plain.csv"],
+            "predict --shared": ["predict", "model.imkern", "{}.csv", "-o", "shared.csv", "--shared"],
+            "index --shared": ["index", "{}.csv", "-o", "{}.index", "--shared"],
+        }.items():
+            few, many = (costs(*(word.format(count) for word in words)) for count in (150, 450))
+            each = (many - few) * 1000 / 300
+            print_row(title, *each, 100 * each[0] / each.sum())
+
+        def after_a_while(process: subprocess.Popen) -> subprocess.Popen:
+            def n_tasks() -> int:
+                return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+            before = n_tasks()
+            while n_tasks() < before + 10:
+                time.sleep(0.1)
+            assert process.poll() is None
+            return process
+
+        words = "predict", "model.imkern", "450.csv", "-o", "again.csv", "--shared"
+        print_header("after", "the same table")
+        running = after_a_while(start(*words))
+        os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
+        running.wait()
+        print_row("a worker is killed", (folder / "again.csv").read_text() == (folder / "shared.csv").read_text())
+        (folder / "again.csv").unlink()
+        after_a_while(start(*words)).kill()
+        start(*words).wait()
+        print_row(
+            "the client is killed, and started again",
+            (folder / "again.csv").read_text() == (folder / "shared.csv").read_text(),
+        )
 
 
 def dask(arguments: Namespace) -> None:
@@ -94,4 +174,4 @@ def dask(arguments: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, landmarks, dask)
+    run_sections(__doc__, landmarks, evaluation, cluster, dask)

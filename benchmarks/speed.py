@@ -3,7 +3,7 @@
 import re
 import time
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cv2
@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 import imkern
 from imkern.features import HarrisJets, SegmentationGraphs, Sift
 from imkern.io import read_picture, read_tu
-from imkern.kernels import Family, Matching, Summation, TreeWalk, Walk, graph_loops, set_loops, walk_bank
-from imkern.runtime.lanes import spread, total
+from imkern.kernels import BestMatches, Family, Matching, Summation, TreeWalk, Walk, graph_loops, set_loops, walk_bank
+from imkern.runtime.lanes import WIDTH, spread, total
 
 Work = tuple[Callable[[], Any], int]  # a call, and the number of pairs or pictures that it handles
 TREE = {"depth": 10, "arity": 3, "mu": 0.3, "lam": 0.01, "area_power": 0.3, "branching": 1.0}
@@ -61,7 +61,7 @@ def _multiply_add(count: int, factor: float) -> float:
 def float32_peak() -> float:
     """Operations per second: the better of a large matrix product and a bare loop of multiply-adds."""
     square = np.ones((1536, 1536), np.float32)
-    loop = (lambda: _multiply_add(10**7, 0.5), 10**7 * 12 * 16)
+    loop = (lambda: _multiply_add(10**7, 0.5), 10**7 * 12 * 2 * WIDTH)
     return 1 / min(medians((lambda: square @ square, 2 * 1536**3), loop))
 
 
@@ -76,7 +76,7 @@ def kernels(arguments: Namespace) -> None:
     cv2.setNumThreads(1)
     with parallel_config(n_jobs=1), threadpool_limits(1):
         peak = float32_peak()
-        print(f"float32 peak of one core: {peak / 1e9:.0f} GFLOP/s")
+        print(f"float32 peak of one core: {peak / 1e9:.0f} GFLOP/s, with {WIDTH} lanes")
         print_header("work", "µs per pair", "share of peak", "against", "its µs", "times faster")
 
         def report(name: str, ours: Work, operations: float, rivals: dict[str, Work]) -> None:
@@ -96,6 +96,13 @@ def kernels(arguments: Namespace) -> None:
             report(f"matching, {width} dimensions", gram(Matching(), X), 2 * 90 * 90 * width, rivals)
             rival = by_pair(lambda x, y: yardstick.summation(x, y, 1.0), X, 200)
             report(f"summation, {width} dimensions", gram(Summation(), X), 2 * 90 * 90 * width, {"yardstick": rival})
+
+        tile = {"one product per tile": (lambda: block @ twin.T, 22 * 22)}
+        report("best matches, 128 dimensions", gram(BestMatches(), X), 2 * 90 * 90 * 128, tile)
+        patches = imkern.FeatureSets.from_arrays(np.random.default_rng(0).normal(size=(200, 48, 96)))  # as in `deep`
+        block, twin = patches[:40].values, patches[40:80].values
+        tile = {"one product per tile": (lambda: block @ twin.T, 40 * 40)}
+        report("best matches, 48 regions of 96 dimensions", gram(BestMatches(), patches), 2 * 48 * 48 * 96, tile)
 
         wide = [(g.neighbours, g.labels.astype(float), g.weights.astype(float)) for g in graphs]
         edges = np.mean([sum(map(len, g.neighbours)) for g in graphs])
@@ -169,23 +176,42 @@ def threads(arguments: Namespace) -> None:
         print_row(type(kernel).__name__, one / two)
 
 
+def arm(arguments: Namespace) -> None:
+    """The same count for a Neoverse N1, by compiling the loops' optimised LLVM code for it. Use 8 lanes for this."""
+    from llvmlite import binding
+
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    machine = binding.Target.from_triple("aarch64-linux-gnu").create_target_machine(cpu="neoverse-n1")
+    print_header("routine", "vector instructions", "scalar")
+    for name, fresh in _compiled_afresh(arguments):
+        code = re.sub(r"(?m)^target .*|.*llvm\.x86\.sse\.(ld|st)mxcsr.*", "", fresh.inspect_llvm(fresh.signatures[0]))
+        assembly = machine.emit_assembly(binding.parse_assembly(code))
+        print_row(
+            name, *(len(re.findall(rf"\bf(?:ml[as]|madd|msub|add|sub|mul|div)\s+{kind}", assembly)) for kind in "vs")
+        )
+
+
+def _compiled_afresh(arguments: Namespace) -> Iterator[tuple[str, Any]]:
+    """Code from Numba's disk cache cannot be inspected. Each routine holds all that it calls."""
+    path = photos(arguments, 1)
+    Matching()(HarrisJets().transform(path)), TreeWalk()(SegmentationGraphs().transform(path))
+    for routine in (set_loops.set_block, graph_loops.graph_block):
+        options = {name: routine.targetoptions[name] for name in ("fastmath", "error_model", "_nrt")}
+        yield routine.__name__, numba.njit(routine.signatures[0], **options)(routine.py_func)
+
+
 def instructions(arguments: Namespace) -> None:
     """Count the float arithmetic in the generated code that works on whole vectors."""
-    path = photos(arguments, 1)
-    X, G = HarrisJets().transform(path), SegmentationGraphs().transform(path)
-    Matching()(X), TreeWalk()(G)
     print_header("routine", "vector instructions", "scalar")
-    for routine in (set_loops.set_block, graph_loops.graph_block):
-        # Code from Numba's disk cache cannot be inspected, so compile it afresh. It holds all that it calls.
-        options = {name: routine.targetoptions[name] for name in ("fastmath", "error_model")}
-        fresh = numba.njit(routine.signatures[0], **options)(routine.py_func)
+    for name, fresh in _compiled_afresh(arguments):
         code = fresh.inspect_asm(fresh.signatures[0])
         arithmetic = r"\bv?(?:fn?m(?:add|sub)\d*|add|sub|mul|div|min|max)"
         vector = re.findall(arithmetic + r"ps\b|\bf(?:mla|mls|add|sub|mul|div)\s+v", code)
         scalar = re.findall(arithmetic + r"ss\b|\bf(?:madd|msub|add|sub|mul|div)\s+s", code)
-        print_row(routine.__name__, len(vector), len(scalar))
+        print_row(name, len(vector), len(scalar))
 
 
 if __name__ == "__main__":
     with imkern.config(cache=False):
-        run_sections(__doc__, kernels, mutag, segmentation, threads, instructions)
+        run_sections(__doc__, kernels, mutag, segmentation, threads, instructions, arm)

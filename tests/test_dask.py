@@ -11,8 +11,10 @@ from helpers import planar_graph, random_sets, scenes
 from joblib import parallel_config
 from sklearn.model_selection import cross_val_score
 
-from imkern import ImageClassifier, config
-from imkern.kernels import Matching, TreeWalk
+from imkern import ImageClassifier, InputError, config, load
+from imkern.io import find_pictures, read_dataset
+from imkern.kernels import Matching, TreeWalk, tiling
+from imkern.pipeline import extraction
 
 distributed = pytest.importorskip("distributed")
 
@@ -40,6 +42,43 @@ def test_the_command(client, run, photos):
     with distributed.get_task_stream(client) as stream:
         run(*common, "remote.npz", "--scheduler", client.scheduler.address)
     assert len(stream.data) > 18 and np.allclose(np.load("local.npz")["gram"], np.load("remote.npz")["gram"])
+
+
+def test_workers_read_the_pictures_and_give_the_same(client, run, photos, monkeypatch):
+    def results(data, *flags):
+        settings = "--preset", "fast", "--no-cache", *flags
+        with monkeypatch.context() as patch:
+            if flags:  # the client must describe nothing; the workers do not see this
+                patch.setattr(extraction, "describe", None)
+            run("train", data, "-o", "model", "--landmarks", 9, *settings)
+            run("index", data, "-o", "index", "--rebuild", *settings)
+            *rows, absent = run("predict", "model", data, "absent.png", *settings, status=1).rows
+            clusters = [int(row["cluster"]) for row in run("cluster", data, "-k", 3, *settings).rows]
+        assert absent["error"]
+        return (
+            [float(row["confidence"]) for row in rows] + clusters + next(load("index").search(scenes(1, 1)[0])).scores
+        )
+
+    monkeypatch.setattr(extraction, "WORKERS_BATCH", 5)
+    wanted = results(photos)
+    for data in (photos, photos.as_uri()):
+        assert np.allclose(results(data, "--shared", "--scheduler", client.scheduler.address), wanted, atol=1e-4)
+
+
+def test_an_address_is_opened_only_on_request(photos):
+    with pytest.raises(InputError, match="no such folder"):
+        read_dataset(photos.as_uri())
+    with config(shared=True):
+        assert read_dataset(photos.as_uri()).labels.tolist() == read_dataset(photos).labels.tolist()
+        with pytest.raises(InputError, match="cannot open banana://x"):
+            find_pictures("banana://x")
+
+
+def test_a_block_from_another_processor_is_prepared_again(rng):
+    kernel = Matching()
+    X = kernel._accept(random_sets(rng))
+    foreign = tiling._Prepared(X, block=None, width=4)
+    assert np.array_equal(tiling._tile([kernel], foreign, None)["values"][0], kernel(X))
 
 
 def test_cross_validation_on_the_cluster_does_not_wait_for_itself(client):

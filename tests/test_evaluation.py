@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, InputError, config, evaluate
-from imkern.evaluation import splits
+from imkern.evaluation import shared_pairs, splits
 from imkern.evaluation.metrics import Trials, figures, wilson_interval
 from imkern.evaluation.verdict import in_words
 from imkern.features import ColourHistograms
@@ -221,3 +221,32 @@ def test_a_sample_left_with_one_class_names_the_unreadable_picture():
 def test_one_picture_per_class_cannot_be_tested():
     with pytest.raises(InputError, match="nothing can be tested"):
         evaluate(FAST, *scenes(0, 1))
+
+
+def test_folds_share_their_pairs_but_no_test_picture_fits_a_setting(monkeypatch):
+    monkeypatch.setattr(shared_pairs, "N_FITTED", 6)
+    tabulated, used = [], []
+    tabulate, looking_up, run = (getattr(shared_pairs.Trials, name) for name in ("_tabulate", "_looking_up", "run"))
+    monkeypatch.setattr(shared_pairs.Trials, "_tabulate", lambda *given: tabulated.append(1) or tabulate(*given))
+    monkeypatch.setattr(shared_pairs.Trials, "_looking_up", lambda self, one: used.append(one) or looking_up(self, one))
+
+    def checked_run(self, train, test, within=None):
+        outcome = run(self, train, test, within)
+        assert not np.isin(used[-1].fitted_to, test).any()
+        return outcome
+
+    monkeypatch.setattr(shared_pairs.Trials, "run", checked_run)
+    assert evaluate(ImageClassifier("fast", find_groups=False), *scenes(0, 10)).summary["accuracy"] > 0.9
+    assert len(used) == 20 and len(tabulated) == 4  # two tables each for the model and the histogram
+
+
+def test_shared_pairs_give_what_separate_fits_do(monkeypatch):
+    pictures, labels = scenes(0, 5)
+
+    def figures():
+        summary = evaluate(ImageClassifier("fast"), pictures, np.roll(labels, 2)).summary
+        return [summary["accuracy"], *(one["weight"] for one in summary["kernels"].values())]
+
+    shared = figures()
+    monkeypatch.setattr(shared_pairs, "EXACT_LIMIT", 0)
+    assert np.allclose(shared, figures(), atol=1e-3)

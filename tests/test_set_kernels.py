@@ -141,3 +141,20 @@ def test_placed_points_score_by_their_places_too(rng):
     ):
         with pytest.raises(InputError, match=words):
             Placed(kernel)(given)
+
+
+@pytest.mark.parametrize("offset", [0, 1, 1000])
+@pytest.mark.parametrize("size", [5, 40, 70, 100])
+def test_wide_points_keep_their_small_distances(rng, size, offset):
+    x = (rng.normal(size=(size, 48)) + offset).astype(np.float32)
+    y = rng.permutation(np.vstack([x[::2] + rng.normal(0, 1e-3, x[::2].shape), x[1::2] + 1])).astype(np.float32)
+    squares = ((x[:, None].astype(float) - y) ** 2).sum(2)
+    for sigma in (0.005, 5.0):
+        assert_allclose(Summation(sigma=sigma).parts([x], [y])[0], np.exp(-squares / 2 / sigma**2), 1e-4, 1e-12)
+    assert Matching(sigma=1e-6)([x])[0, 0] == size
+
+
+def test_points_that_choose_each_other_one_pair_at_a_time():
+    places = 1.2 ** np.arange(80)[:, None]  # each is nearest to the one before it
+    x, y = places[::2], places[1::2]
+    assert_allclose(Matching(sigma=1e3)([x], [y[:33]])[0, 0], naive.greedy(x, y[:33], 1e3), rtol=1e-5)

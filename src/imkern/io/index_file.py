@@ -48,6 +48,7 @@ class IndexFile:
         self._connection, self.path = connection, path
         self._lock = threading.RLock()
         self.generation = ""  # changes with each update of the file
+        self._newest = 2**63 - 1  # item; what another process adds after the opening is not read
 
     @classmethod
     def new(cls, path: str = "") -> Self:
@@ -72,6 +73,7 @@ class IndexFile:
             )
             opened = cls(connection, real(path))
             ((archive, opened.generation),) = connection.execute("SELECT archive, generation FROM header")
+            opened._newest = opened.last_item()
         return opened, archive
 
     def __del__(self) -> None:
@@ -80,7 +82,7 @@ class IndexFile:
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
             self._connection.commit()
-            return _from_bytes, (self._connection.serialize(),)
+            return _from_bytes, (self._connection.serialize(), self._newest)
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:
@@ -108,8 +110,8 @@ class IndexFile:
         last = -1
         while True:
             with self._using() as connection:
-                statement = f"SELECT * FROM {table} WHERE item > ? ORDER BY item LIMIT {_MOST_VARIABLES}"
-                rows = connection.execute(statement, (last,)).fetchall()
+                statement = f"SELECT * FROM {table} WHERE item > ? AND item <= ? ORDER BY item LIMIT {_MOST_VARIABLES}"
+                rows = connection.execute(statement, (last, self._newest)).fetchall()
             if not rows:
                 return
             yield rows
@@ -162,6 +164,7 @@ class IndexFile:
             if changes is not self:
                 self.copy_from(changes, items)
             self.write_header(archive)
+        self._newest = self.last_item()
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -208,7 +211,9 @@ def _as_row(file: File) -> tuple[Any, ...]:
     return os.fsencode(file.path), *file[1:]
 
 
-def _from_bytes(content: bytes) -> IndexFile:
+def _from_bytes(content: bytes, newest: int) -> IndexFile:
     connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
     connection.deserialize(content)
-    return IndexFile(connection, None)
+    copied = IndexFile(connection, None)
+    copied._newest = newest
+    return copied

@@ -1,6 +1,7 @@
 """How pictures get into an index: a few at a time, and only those whose content is new."""
 
 import os
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -106,7 +107,8 @@ class _Intake:
         self.items = {
             file.digest: self._old_items[file.digest] for file in self._files if file.digest in self._old_items
         }
-        self._last_item = max(layer.last_item() for layer in old.layers)
+        # By the clock, so that a dropped item's number never returns, which a running search might still know.
+        self._last_item = max(time.time_ns() // 1000, *(layer.last_item() for layer in old.layers))
         if old.changes:
             self._layer.copy_from(old.changes, {*self.items.values(), *old.fitted.sample_items})
         self._write(old.fitted, [i for i in self._distinct if self._files[i].digest not in self.items])
