@@ -39,6 +39,13 @@ def accuracy(arguments: Namespace) -> None:
             print_row(choice, remembered(file, partial(measure, G, y, choice)))
 
 
+def unnormalised(arguments: Namespace) -> None:
+    """The walk kernel by the same protocol, where it keeps the graphs' sizes."""
+    family = kernels.Family.grid(kernels.Walk(vertex_kernel="exact", normalize=False), depth=range(1, 11))
+    for name in SETS:
+        print(name, nested_cross_validation(family, *read_tu(arguments.data / "graphs" / name), repeats=3))
+
+
 def speed(arguments: Namespace) -> None:
     """The whole Gram matrix, from each library's own graphs in memory, on one thread."""
     import grakel
@@ -63,4 +70,4 @@ def speed(arguments: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, accuracy, speed)
+    run_sections(__doc__, accuracy, unnormalised, speed)
