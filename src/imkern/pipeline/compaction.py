@@ -1,29 +1,46 @@
 """Less to store per picture: descriptors that are rounded, and none that nothing reads."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from imkern.pipeline.channels import FINGERPRINTS, TOKENS
+from imkern.pipeline.channels import FINGERPRINTS, TOKENS, Channel
 from imkern.pipeline.terms import Term
 from imkern.structures import FeatureSets, Graphs
 from imkern.structures.channels import Channels
 from imkern.structures.rounding import rounded
 
-# Steps, as shares of a descriptor's root mean square. `benchmarks/sizes.py` measures what they cost. Tokens bear the
-# coarsest: the noise of their many dimensions averages out, and again over the regions.
-FOR_MODELS, FOR_INDEXES = (1 / 6, 1 / 32), (1 / 3, 1 / 16)  # for regions' tokens, and for all else
-FOR_LAYOUTS = 1 / 8
-
 Rounding = dict[str, float]  # the precision of each channel, by its path
 
 
-def rounding_for(terms: Sequence[Term], precisions: tuple[float, float]) -> Rounding:
+class Precisions(NamedTuple):
+    """Steps, as shares of a descriptor's root mean square. Noise averages out over dimensions, and over regions."""
+
+    many_regions: float  # of tokens
+    few_regions: float
+    token_vectors: float
+    hand_made: float  # whose small bins matter to χ²
+
+    def of(self, channel: Channel) -> float:
+        if channel.source != TOKENS:
+            return self.hand_made
+        if not channel.n_regions:
+            return self.token_vectors
+        return self.many_regions if channel.n_regions > FEW_REGIONS else self.few_regions
+
+
+# For an index, each adds about as much noise to a score, on the development halves. `benchmarks/sizes.py` and
+# `benchmarks/search.py` measure what they cost.
+FOR_MODELS = Precisions(1 / 6, 1 / 6, 1 / 24, 1 / 32)
+FOR_INDEXES = Precisions(0.6, 1 / 3, 1 / 12, 1 / 64)
+FOR_LAYOUTS = 1 / 8
+FEW_REGIONS = 12
+
+
+def rounding_for(terms: Sequence[Term], precisions: Precisions) -> Rounding:
     """Of the channels that the terms compare. Those of extra columns are few, and stay exact."""
-    coarse, fine = precisions
-    channels = [term.channel for term in terms if not term.channel.is_column]
-    return {channel.path: coarse if channel.source == TOKENS and channel.n_regions else fine for channel in channels}
+    return {term.channel.path: precisions.of(term.channel) for term in terms if not term.channel.is_column}
 
 
 def apply_rounding(channels: Channels, rounding: Rounding) -> Channels:

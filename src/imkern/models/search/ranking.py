@@ -5,20 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import parallel_config
 
 from imkern.models.search.boxes import SHARPNESS, Weights
 from imkern.models.search.contents import Contents, Fitted
 from imkern.pipeline.extraction import BATCH
 from imkern.runtime.settings import overriding
-from imkern.runtime.tasks import Task, n_threads, run, serial_libraries
+from imkern.runtime.tasks import serial_libraries
 from imkern.structures.channels import Channels
 
 # `benchmarks/search.py recall` measures what the shortlist misses.
-SHORTLIST, SHORTLIST_PER_HIT = 150, 10
-SHORTLIST_GAIN = 8  # under so many shortlists of pictures, all are compared with a whole batch of queries
+SHORTLIST, SHORTLIST_PER_HIT = 100, 10
+SHORTLIST_GAIN = 12  # under so many shortlists of pictures, all are compared with a whole batch of queries
 PIECE = 4 * BATCH  # indexed pictures that are unpacked at a time, which bounds the memory
-MOST_THREADS = 3  # for one query; more would wait for the interpreter
 SAME_PICTURE = 1 - 1e-6
 
 Ranked = tuple[list[str], list[float]]
@@ -47,14 +45,10 @@ def _best(
         if box
         else partial(_cosines, fitted, queries, fitted.means(queries))
     )
-    # For one query, the threads share the unpacking too, which is most of the work.
-    n_pieces = -(-len(positions) // PIECE)
-    with overriding(progress=False), parallel_config(backend="threading", n_jobs=n_threads()):
-        if len(queries) == 1:
-            pieces = np.array_split(positions, max(n_pieces, min(n_threads(), MOST_THREADS)))
-            found = list(run((Task(_compared, (contents, own, compare)) for own in pieces), len(pieces), "Ranking"))
-        else:
-            found = [_compared(contents, own, compare) for own in np.array_split(positions, n_pieces)]
+    with overriding(progress=False):
+        found = [
+            _compared(contents, positions[start : start + PIECE], compare) for start in range(0, len(positions), PIECE)
+        ]
     items = [item for own, _ in found for item in own]
     results = np.concatenate([np.zeros((2, len(queries), 0)), *(result for own, result in found if own)], axis=2)
     column_of = {item: column for column, item in enumerate(items)}

@@ -24,10 +24,10 @@ from imkern.structures.channels import Channels
 
 WHOLE_BITS, PART_BITS = 1024, 128
 MOST_BITS = 1 << 14
-NEAREST_PICTURES, NEAREST_PARTS = 3000, 1000  # that are looked up; all others count as the farthest of those
+NEAREST_PICTURES, NEAREST_PARTS = 2000, 500  # that are looked up; all others count as the farthest of those
 MOST_SCANNED_REGIONS = 12  # per picture; finer ones are scanned only for a box
 SHARP = 2  # a term with a larger bandwidth factor says nothing of a picture's mean part
-PARTS_WEIGHT = 6  # of the regions' estimates against the whole picture's cosine
+PARTS_WEIGHT = 4  # of the regions' estimates against the whole picture's cosine
 _MEAN = np.dtype("<f4")
 
 
@@ -171,7 +171,7 @@ class Sketches:
         # OpenMP's threads would spin afterwards, and hang a process that is forked. So imkern's own share the codes.
         def nearest(some: np.ndarray) -> Any:
             faiss.omp_set_num_threads(1)  # for this thread
-            return faiss.knn_hamming(some, table, min(k, len(table)))
+            return faiss.knn_hamming(some, table, min(k, len(table)), "mc")  # by counting, with no heap
 
         groups = np.array_split(codes, min(n_threads(), len(codes)))
         with ThreadPoolExecutor(len(groups)) as pool:
