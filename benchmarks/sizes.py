@@ -9,7 +9,6 @@ from common import error_of, percent, print_header, print_row, run_sections
 
 from imkern import ImageClassifier
 from imkern.features.describing import remembering_features
-from imkern.pipeline.kernel import PictureKernel
 
 
 def size(arguments: Namespace) -> None:
@@ -38,7 +37,7 @@ def errors(arguments: Namespace) -> None:
             return percent([error_of(ImageClassifier("deep"), pictures, *draw) for draw in draws])
 
         with remembering_features():
-            with patch.object(PictureKernel, "with_rounding", lambda kernel, _: kernel):
+            with patch("imkern.models.supervised.FOR_MODELS", None):
                 exact = error()
             rows.append([exact, error()])
         print_row(name, *rows[-1])

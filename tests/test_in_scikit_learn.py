@@ -154,7 +154,7 @@ def test_an_interrupted_update_leaves_an_index_that_saves_and_loads(tmp_path, mo
     index = ImageIndex("fast").fit(PICTURES)
     wanted = list(index.search(NEW))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("imkern.models.search.contents.Fitted.means", interrupt)
+        patch.setattr("imkern.models.search.contents.Fitted.rows", interrupt)
         index.update(NEW)
     index.save(tmp_path / "i")
     assert list(load(tmp_path / "i").search(NEW)) == wanted

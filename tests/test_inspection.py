@@ -78,7 +78,7 @@ def test_a_wrong_assembly_is_found_by_its_regions(fitted, rng, fault):
         "swapped": HOLES | {(40, 40): HOLES[128, 40], (128, 40): HOLES[40, 40]},
     }[fault]
     model, (look,) = fitted._trained, fitted._trained.looker.look_at([plate(rng, holes)])
-    misfits = model.arrangement.measure(look).max((1, 2)) / model.arrangement_scales
+    misfits = model.arrangement.measure(look).max((1, 2)) / model.arrangement_scales[0]
     assert model.label(model.judge(look).score) == "defect" and misfits[0] > model.threshold
 
 

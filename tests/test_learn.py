@@ -70,7 +70,7 @@ def test_mkl_stops_at_its_cap_even_on_an_indefinite_stack(rng):
     with pytest.warns(ConvergenceWarning, match="duality gap"):
         assert MKLClassifier(max_iter=2, tol=1e-9).fit(noise + noise.swapaxes(0, 1), np.arange(30) % 2).n_iter_ == 2
     with pytest.raises(InputError, match="stack"):
-        MKLClassifier().fit(noise[:, :, 0], np.arange(30) % 2)
+        MKLClassifier().fit(noise[:, 1:], np.arange(30) % 2)
 
 
 def test_path_distances_run_from_shortest_path_to_longest_hop(rng):

@@ -168,11 +168,11 @@ def test_the_weights_are_chosen_on_a_sample(monkeypatch, views):
     ("call", "message"),
     [
         (lambda: LeastSquaresSVM().fit(np.ones((3, 2)), [0, 1, 1]), "not square"),
-        (lambda: LeastSquaresSVM().fit(np.ones(3), [0, 1, 1]), "expected a matrix"),
+        (lambda: LeastSquaresSVM().fit(np.ones(3), [0, 1, 1]), "Expected 2D array"),
         (lambda: LeastSquaresSVM().fit(np.eye(3), [0, 1]), "expected 3 labels"),
         (lambda: LeastSquaresSVM(prior_weights=[1, 1]).fit(np.eye(2), [0, 1]), "must be 1 numbers"),
         (lambda: LeastSquaresSVM(prior_weights=[0]).fit(np.eye(2), [0, 1]), "above 0"),
-        (lambda: LeastSquaresSVM().fit(np.eye(2), [0, 1]).predict(np.eye(3)), "against 2 items"),
+        (lambda: LeastSquaresSVM().fit(np.eye(2), [0, 1]).predict(np.eye(3)), "expecting 2 features"),
         (lambda: LeastSquaresSVM().fit(np.eye(2), [0, 1]).predict(np.ones((1, 2, 2))), "of 1 kernels"),
         (lambda: LeastSquaresSVM().fit(np.eye(2), [0, 1]).predict([[0, np.nan]]), "NaN"),
     ],

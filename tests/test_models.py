@@ -33,7 +33,8 @@ def test_from_one_picture_per_class_and_with_unequal_classes(rng, preset, counts
 @pytest.mark.parametrize("name", [*KERNEL_NAMES, "walk:depth=2,tottering=false"])
 def test_every_named_kernel(name):
     model = ImageClassifier(kernels=[name]).fit(*scenes(0, 4))
-    assert model.score(NEW, TRUTH) > 0.5 and list(model.kernel_weights_) == [name]
+    assert model.score(NEW, TRUTH) > 0.5 and model.preset_ == name
+    assert list(model.kernel_weights_) == [name] or name == "walk-bank"
     why = model.explain(NEW[0])
     assert why.heat.sum() + why.whole_picture + why.bias == pytest.approx(why.value, abs=1e-3)
 

@@ -109,7 +109,8 @@ def cross_validate(
 def _own_setup(model: Any) -> _Setup:
     # The survey extracts the model's own features, which the splits then find in memory.
     kernel = model._new_kernel()
-    return _Setup(kernel.name, kernel.extraction, model.find_groups, skips(model.unreadable), model.n_landmarks)
+    unrounded = replace(kernel.extraction, rounding={})
+    return _Setup(kernel.name, unrounded, model.find_groups, skips(model.unreadable), model.n_landmarks)
 
 
 def _test(model: Any, sample: Sample, classes: list[Any], protocol: Protocol) -> tuple[Results, Trials]:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from imkern.io.pictures import as_list
 from imkern.kernels import Kernel
 from imkern.mercer import Sweep, sweep_sigma
+from imkern.pipeline.compaction import FOR_MODELS
 from imkern.pipeline.extraction import named_errors, raise_first, skips
 from imkern.pipeline.presets import make_kernel
 from imkern.pipeline.repeats import find_repeats
@@ -118,7 +119,7 @@ class ImageKernel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         """
         skip = skips(self.unreadable)
         pictures = as_list(pictures)
-        kernel = make_kernel(self.preset, self.kernels, self.backbone)
+        kernel = make_kernel(self.preset, self.kernels, self.backbone, precisions=FOR_MODELS)
         n, n_matrices = len(pictures), 2 * len(kernel.terms) + 1
         require_memory(8 * n * n * n_matrices, f"comparing {n} pictures all with all", "Use fewer")
         self._kernel, self._readable, self._reference, stack, errors = kernel.fit_reference(pictures, skip=skip)

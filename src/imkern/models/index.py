@@ -105,7 +105,7 @@ class ImageIndex(Stored):
             Fitted.
         """
         pictures = as_list(pictures)
-        kernel = make_kernel(self.preset, backbone=self.backbone, presets=SEARCH_TERMS).with_rounding(FOR_INDEXES)
+        kernel = make_kernel(self.preset, backbone=self.backbone, presets=SEARCH_TERMS, precisions=FOR_INDEXES)
         return self._take_in(pictures, kernel.fit_extraction(pictures), None)
 
     def update(self, pictures: Any) -> Self:

@@ -126,8 +126,7 @@ class SupervisedModel(Stored):
         return self._trained.kernel.extraction.extractors
 
     def _new_kernel(self) -> PictureKernel:
-        kernel = make_kernel(self.preset, self.kernels, self.backbone, presets=self._presets)
-        return kernel.with_rounding(FOR_MODELS)
+        return make_kernel(self.preset, self.kernels, self.backbone, presets=self._presets, precisions=FOR_MODELS)
 
     def _train(
         self, pictures: list[Any], labels: np.ndarray, values: np.ndarray, groups: Any, columns: Columns, weights: Any

@@ -11,7 +11,7 @@ from imkern.kernels import Family, Kernel
 from imkern.kernels.tiling import joint_signature
 from imkern.learn.combination import kernel_variance
 from imkern.pipeline.columns import Columns, column_terms
-from imkern.pipeline.compaction import Precisions, for_reference, rounding_for
+from imkern.pipeline.compaction import for_reference
 from imkern.pipeline.extraction import Batch, Errors, Extraction
 from imkern.pipeline.projections import Projection
 from imkern.pipeline.terms import Term
@@ -89,10 +89,6 @@ class PictureKernel(Kernel):
         paths = dict.fromkeys(term.channel.path for term in self.terms if term.channel.is_layer)
         extraction = replace(self.extraction, projections=[Projection.fit(path, channels) for path in paths])
         return replace(self, extraction=extraction), extraction.finished(channels)
-
-    def with_rounding(self, precisions: Precisions) -> Self:
-        """For a kernel whose pictures will be stored. New pictures are rounded too, so that a copy scores 1."""
-        return replace(self, extraction=replace(self.extraction, rounding=rounding_for(self.terms, precisions)))
 
     def fit_terms(self, channels: Channels) -> tuple[Self, np.ndarray]:
         """The last step: scalings, bandwidths and variances. Also gives the stack of these pictures."""

@@ -15,6 +15,7 @@ from imkern.features.spread_points import SpreadJets
 from imkern.pipeline.bank_terms import BANK
 from imkern.pipeline.channels import COLOUR_REGIONS, COLOURS, FINGERPRINTS, JETS, MOMENTS, REGIONS, SPREAD_JETS, TOKENS
 from imkern.pipeline.chosen_terms import chosen_terms
+from imkern.pipeline.compaction import Precisions, rounding_for
 from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.preset_terms import DEEP_PRESETS, PRESET_TERMS
@@ -57,9 +58,14 @@ def backbone_of(preset: str, backbone: str | None) -> str | None:
 
 
 def make_kernel(
-    preset: str, kernels: Any = None, backbone: str | None = None, *, presets: Mapping[str, list[Term]] = PRESET_TERMS
+    preset: str,
+    kernels: Any = None,
+    backbone: str | None = None,
+    *,
+    presets: Mapping[str, list[Term]] = PRESET_TERMS,
+    precisions: Precisions | None = None,
 ) -> PictureKernel:
-    """The preset's kernel. Chosen ``kernels`` replace its terms."""
+    """The preset's kernel. Chosen ``kernels`` replace its terms, and compare features that are not rounded."""
     preset = resolve(preset, kernels, backbone)
     backbone = backbone_of(preset, backbone)
     if kernels:
@@ -68,7 +74,8 @@ def make_kernel(
     else:
         terms, name = presets[preset], preset
     size = CLASSIC_SIZE if preset == "classic" else QUICK_SIZE
-    return PictureKernel(name, Extraction(extractors_for(terms, size, backbone)), terms)
+    rounding = rounding_for(terms, precisions) if precisions and not kernels else {}
+    return PictureKernel(name, Extraction(extractors_for(terms, size, backbone), rounding=rounding), terms)
 
 
 def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str | None = None) -> dict[str, Extractor]:

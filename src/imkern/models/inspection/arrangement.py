@@ -24,6 +24,7 @@ from imkern.structures.channels import concatenate
 N_REGIONS, N_AXES = 121, 32
 N_COMPARED = 3  # of the good pictures, the most similar
 PLACE_WEIGHT = 4  # what crossing the picture costs, in spreads of the regions
+LEAST_SHIFT = 0.1  # regions, which is about 1% of the picture
 WALK = Walk(depth=3, mu=1.0, area_power=0, balanced=True, vertex_kernel="gaussian")
 MATCHING = Matching()
 
@@ -57,13 +58,13 @@ class Arrangement:
         spread = np.sqrt(projected.var((0, 1, 2)).sum()) + np.float32(1e-3)
         return cls(axes / spread, projected / spread)
 
-    def measure(self, look: Look) -> np.ndarray:
-        """``(2, rows, columns)``: each region's misfit under matching, and under walks."""
+    def measure(self, look: Look) -> tuple[np.ndarray, bool]:
+        """Each region's misfit under matching and under walks, ``(2, rows, columns)``; and whether all are shifted."""
         shape = self.good.shape[1:3]
         own, nearest = self.most_similar(look)
         with overriding(progress=False):
             misfits = [self._unmatched(own, nearest), self._unwalked(own, nearest)]
-        return np.reshape(misfits, (2, *shape))
+        return np.reshape(misfits, (2, *shape)), _shift_between(own, self.good[nearest].mean(0)) > LEAST_SHIFT
 
     def most_similar(self, look: Look) -> tuple[np.ndarray, np.ndarray]:
         """The picture's regions, and the good pictures that they match best."""
@@ -92,6 +93,12 @@ class Arrangement:
     @cached_property
     def _graphs(self) -> Graphs:
         return concatenate(map(_graph, self.good))
+
+
+def _shift_between(regions: np.ndarray, usual: np.ndarray) -> float:
+    """In regions: the shift of the whole that best explains their difference (Lucas and Kanade 1981)."""
+    slopes = [np.gradient(regions + usual, axis=axis).ravel() / 2 for axis in (0, 1) if regions.shape[axis] > 1]
+    return float(np.linalg.norm(np.linalg.lstsq(np.transpose(slopes), (regions - usual).ravel())[0]))
 
 
 def _placed(regions: np.ndarray) -> np.ndarray:

@@ -21,11 +21,12 @@ MAP_BLUR = 0.6  # patches; chosen by the pixel AUROC on the development halves
 class Measures(NamedTuple):
     surface: np.ndarray  # (rules + 1, allowed patches)
     arrangement: np.ndarray  # (2, rows, columns)
+    is_shifted: bool  # as a whole
     allowed: np.ndarray
 
     @classmethod
     def of(cls, look: Look, surface: Surface, arrangement: Arrangement) -> "Measures":
-        return cls(surface.measure(look.patches()), arrangement.measure(look), look.allowed)
+        return cls(surface.measure(look.patches()), *arrangement.measure(look), look.allowed)
 
     def arrangement_scores(self) -> np.ndarray:
         return worst(self.arrangement.reshape(2, -1), N_WORST_REGIONS)
@@ -37,9 +38,9 @@ class Oddness(NamedTuple):
     level: float  # of the picture's typical patch, which a fault hardly moves
 
     @classmethod
-    def of(cls, measures: Measures, blend: Blend, arrangement_scales: np.ndarray) -> "Oddness":
+    def of(cls, measures: Measures, blend: Blend, all_scales: np.ndarray) -> "Oddness":
         """The worse of the two kinds of fault."""
-        patches = blend(measures.surface)
+        patches, arrangement_scales = blend(measures.surface), all_scales[int(measures.is_shifted)]
         score = max(worst(patches), *measures.arrangement_scores() / arrangement_scales)
         heat = np.zeros(measures.allowed.shape, np.float32)
         heat[measures.allowed] = patches
@@ -78,7 +79,8 @@ class TrainedInspector:
     surface: Surface
     arrangement: Arrangement
     blend: Blend
-    arrangement_scales: np.ndarray  # (2,): the misfits that count as much as a typical good picture's worst patches
+    # (2, 2): the misfits that count as much as a typical good picture's worst patches; in place, and when shifted.
+    arrangement_scales: np.ndarray
     threshold: float
     promised_rate: float | None  # of false rejects
     # Of the good pictures, by which a batch is seen to have drifted.

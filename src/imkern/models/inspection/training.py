@@ -114,7 +114,8 @@ def train(good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look]
     known = [surface.measure(patches) for patches in defect_patches]
     blend = Blend.of(paired_first, [spoiled[i] for i in sorted(spoiled)], known)
     scales = _arrangement_scales(np.array([one.arrangement_scores() for one in left_out.values()]), len(distinct))
-    scales = np.maximum(scales, SHIFT_MARGIN * _misfit_when_shifted(shown.values(), surface, arrangement))
+    when_shifted = SHIFT_MARGIN * _misfit_when_shifted(shown.values(), surface, arrangement)
+    scales = np.array([scales, np.maximum(scales, when_shifted)])
     judged = [Oddness.of(one, blend, scales) for one in left_out.values()]
     scores = np.array([one.score for one in judged])
     if len(distinct) > 1:
@@ -176,12 +177,14 @@ def _arrangement_scales(scores: np.ndarray, n_distinct: int) -> np.ndarray:
 def _misfit_when_shifted(looks: Iterable[Look], surface: Surface, arrangement: Arrangement) -> np.ndarray:
     """Good parts from a tight fixture show no shift, which must not make the least one a fault."""
     scores = []
-    for look, (down, right) in zip(looks, [(1, 1), (-1, -1), (1, -1), (-1, 1)]):
-        rows, columns = (
-            np.clip(np.arange(side) + sign * max(round(SHIFT * side), 1), 0, side - 1)
-            for side, sign in zip(look.allowed.shape, (down, right))
-        )
-        shifted = look._replace(grids=look.grids[:, rows][:, :, columns])
+    for look, direction in zip(looks, [(1, 1), (-1, -1), (1, -1), (-1, 1)]):
+        grids = look.grids.astype(np.float32)
+        for axis, sign in enumerate(direction, start=1):
+            side = grids.shape[axis]
+            places = np.clip(np.arange(side) + sign * SHIFT * side, 0, side - 1)
+            weights = np.maximum(1 - np.abs(places[:, None] - np.arange(side)), 0).astype(np.float32)  # to interpolate
+            grids = np.moveaxis(np.tensordot(weights, grids, (1, axis)), 0, axis)
+        shifted = look._replace(grids=grids)
         scores.append(Measures.of(shifted, surface, arrangement).arrangement_scores())
     return np.mean(scores, axis=0)
 
