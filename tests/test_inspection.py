@@ -19,7 +19,7 @@ from imkern.evaluation.localisation import PixelCounts
 from imkern.features.patches import PATCH, token_grids
 from imkern.learn.one_class import Usual
 from imkern.learn.thresholds import items_needed, threshold_for
-from imkern.models.inspection import training
+from imkern.models.inspection import arrangement, training
 from imkern.web.served import ServedModel
 from imkern.web.uploads import Upload
 
@@ -78,8 +78,20 @@ def test_a_wrong_assembly_is_found_by_its_regions(fitted, rng, fault):
         "swapped": HOLES | {(40, 40): HOLES[128, 40], (128, 40): HOLES[40, 40]},
     }[fault]
     model, (look,) = fitted._trained, fitted._trained.looker.look_at([plate(rng, holes)])
-    misfits = model.arrangement.measure(look).max((1, 2)) / model.arrangement_scales[0]
+    misfits = model.arrangement.measure(look)[0].max((1, 2)) / model.arrangement_scales[0]
     assert model.label(model.judge(look).score) == "defect" and misfits[0] > model.threshold
+
+
+def test_a_shifted_part_is_told_from_a_changed_one(fitted):
+    def bumps(*centres):
+        rows, columns = np.indices((11, 11))
+        return np.dstack([np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / 4) for y, x in centres])
+
+    usual = bumps((3, 3), (7, 6))
+    assert arrangement._shift_between(bumps((3.3, 3.4), (7.3, 6.4)), usual) == pytest.approx(0.5, abs=0.1)
+    assert arrangement._shift_between(usual * (1, 0), usual) < arrangement.LEAST_SHIFT
+    in_place, when_shifted = fitted._trained.arrangement_scales
+    assert (when_shifted > in_place).any()
 
 
 def test_a_long_strip_keeps_its_detail(rng):

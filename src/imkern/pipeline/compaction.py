@@ -19,21 +19,21 @@ class Precisions(NamedTuple):
 
     many_regions: float  # of tokens
     few_regions: float
-    token_vectors: float
-    hand_made: float  # whose small bins matter to χ²
+    histograms: float  # of regions; their small bins matter to χ²
+    others: float
 
     def of(self, channel: Channel) -> float:
-        if channel.source != TOKENS:
-            return self.hand_made
         if not channel.n_regions:
-            return self.token_vectors
+            return self.others
+        if channel.source != TOKENS:
+            return self.histograms
         return self.many_regions if channel.n_regions > FEW_REGIONS else self.few_regions
 
 
 # For an index, each adds about as much noise to a score, on the development halves. `benchmarks/sizes.py` and
 # `benchmarks/search.py` measure what they cost.
-FOR_MODELS = Precisions(1 / 6, 1 / 6, 1 / 24, 1 / 32)
-FOR_INDEXES = Precisions(0.6, 1 / 3, 1 / 12, 1 / 64)
+FOR_MODELS = Precisions(1 / 6, 1 / 6, 1 / 32, 1 / 24)
+FOR_INDEXES = Precisions(0.8, 1 / 3, 1 / 64, 1 / 16)
 FOR_LAYOUTS = 1 / 8
 FEW_REGIONS = 12
 
