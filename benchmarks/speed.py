@@ -4,6 +4,7 @@ import re
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cv2
@@ -47,7 +48,7 @@ def by_pair(function: Callable[[Any, Any], Any], X: Any, count: int) -> Work:
     return lambda: [function(x, y) for x, y in pairs], count
 
 
-@numba.njit(fastmath={"contract"})
+@numba.njit(nogil=True, fastmath={"contract"})
 def _multiply_add(count: int, factor: float) -> float:
     a, b, c, d, e, f = spread(1), spread(2), spread(3), spread(4), spread(5), spread(6)
     g, h, i, j, k, m = spread(7), spread(8), spread(9), spread(10), spread(11), spread(12)
@@ -174,6 +175,16 @@ def threads(arguments: Namespace) -> None:
 
         one, two = medians(on(1), on(2), rounds=5)
         print_row(type(kernel).__name__, one / two)
+
+    def bare(n_threads: int) -> Work:
+        def call() -> None:
+            with ThreadPoolExecutor(n_threads) as pool:
+                list(pool.map(_multiply_add, [5 * 10**7] * 2, [0.5] * 2))
+
+        return call, 1
+
+    one, two = medians(bare(1), bare(2), rounds=5)
+    print_row("a bare loop of multiply-adds", one / two)
 
 
 def arm(arguments: Namespace) -> None:

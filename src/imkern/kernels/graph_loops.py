@@ -154,24 +154,33 @@ def _cells(side: Side, r: int) -> tuple[int, int]:
 @inlined
 def _add_rows(t: np.ndarray, side: Side, width: int, base: np.ndarray, scale: bool, out: np.ndarray) -> None:
     last = padded(width) - WIDTH
-    for s0 in range(0, width, 4 * WIDTH):
-        # Four vectors at a time; past the end, the last one is done again.
-        s1, s2, s3 = min(s0 + WIDTH, last), min(s0 + 2 * WIDTH, last), min(s0 + 3 * WIDTH, last)
-        for r in range(side.size):
-            a = b = c = d = spread(0.0)
-            cell, stop = _cells(side, r)
-            while cell < stop:
-                keep_rolled()
-                head, weight, cell = item(side.heads, (cell,)), item(side.intervals, (0, cell)), cell + WIDTH
-                a, b = a + load(t, (head, s0)) * weight, b + load(t, (head, s1)) * weight
-                c, d = c + load(t, (head, s2)) * weight, d + load(t, (head, s3)) * weight
-            if scale:
-                a, b = a * load(base, (r, s0)), b * load(base, (r, s1))
-                c, d = c * load(base, (r, s2)), d * load(base, (r, s3))
-            store(out, (r, s0), a)
-            store(out, (r, s1), b)
-            store(out, (r, s2), c)
-            store(out, (r, s3), d)
+    for s in range(0, width, 4 * WIDTH):
+        # Four vectors at a time, or three; past the end, the last one is done again.
+        columns = s, min(s + WIDTH, last), min(s + 2 * WIDTH, last), s + 3 * WIDTH
+        if columns[3] <= last:
+            _add_vectors(t, side, columns, True, base, scale, out)
+        else:
+            _add_vectors(t, side, columns, False, base, scale, out)
+
+
+@inlined
+def _add_vectors(t: Any, side: Side, columns: Any, has_fourth: bool, base: Any, scale: bool, out: np.ndarray) -> None:
+    s0, s1, s2, s3 = columns
+    for r in range(side.size):
+        a = b = c = d = spread(0.0)
+        cell, stop = _cells(side, r)
+        while cell < stop:
+            keep_rolled()
+            head, weight, cell = item(side.heads, (cell,)), item(side.intervals, (0, cell)), cell + WIDTH
+            a, b = a + load(t, (head, s0)) * weight, b + load(t, (head, s1)) * weight
+            c += load(t, (head, s2)) * weight
+            if has_fourth:
+                d += load(t, (head, s3)) * weight
+        store(out, (r, s0), a * load(base, (r, s0)) if scale else a)
+        store(out, (r, s1), b * load(base, (r, s1)) if scale else b)
+        store(out, (r, s2), c * load(base, (r, s2)) if scale else c)
+        if has_fourth:
+            store(out, (r, s3), d * load(base, (r, s3)) if scale else d)
 
 
 @inlined
@@ -186,30 +195,58 @@ def _branch(t: Any, rows: Side, columns: Side, arity: int, base: Any, out: np.nd
         for r in range(rows.size):
             (cell, end), sums = _cells(rows, r), spread(0.0)
             while cell < end:
-                if arity <= 3:
-                    sums += _short_intervals(rows, cell, columns, start, stop, arity, gathered)
-                else:
+                if arity > 3:
                     sums += _long_intervals(rows, cell, columns, start, stop, arity, gathered)
-                cell += WIDTH
+                    cell += WIDTH
+                elif cell + WIDTH < end:
+                    sums += _short_intervals(rows, cell, True, columns, start, stop, arity, gathered)
+                    cell += 2 * WIDTH
+                else:
+                    sums += _short_intervals(rows, cell, False, columns, start, stop, arity, gathered)
+                    cell += WIDTH
             store(out, (r, s), sums * load(base, (r, s)))
 
 
 @inlined
-def _short_intervals(rows: Side, cell: int, columns: Side, start: int, stop: int, arity: int, gathered: Any) -> Any:
-    """The intervals that start at one cell of the rows, against all of the panel's. Each length has its own sum."""
-    first, second = item(rows.heads, (cell,)), item(rows.heads, (cell + WIDTH,))
-    third = item(rows.heads, (cell + (arity - 1) * WIDTH,))
-    ones = twos = threes = spread(0.0)
+def _short_intervals(
+    rows: Side, cell: int, and_next: bool, columns: Side, start: int, stop: int, arity: int, gathered: Any
+) -> Any:
+    """The intervals that start at a cell of the rows, and perhaps at the next, against all of the panel's.
+
+    Loads are what limits this, and two cells share those of the panel's weights.
+    """
+    other = cell + WIDTH if and_next else cell
+    heads, other_heads = _heads_from(rows, cell, arity), _heads_from(rows, other, arity)
+    sums = other_sums = spread(0.0), spread(0.0), spread(0.0)
     for j in range(0, stop - start, WIDTH):
         keep_rolled()
-        product = load(gathered, (first, j))
-        ones += product * load(columns.intervals, (0, start + j))
-        product *= load(gathered, (second, j + WIDTH))
-        twos += product * load(columns.intervals, (1, start + j))
-        if arity == 3:
-            threes += product * load(gathered, (third, j + 2 * WIDTH)) * load(columns.intervals, (2, start + j))
-    value = ones * item(rows.intervals, (0, cell)) + twos * item(rows.intervals, (1, cell))
-    return value + threes * item(rows.intervals, (2, cell)) if arity == 3 else value
+        intervals, own = columns.intervals, start + j
+        weights = load(intervals, (0, own)), load(intervals, (1, own)), load(intervals, (arity - 1, own))
+        sums = _add_products(sums, gathered, heads, j, weights, arity)
+        if and_next:
+            other_sums = _add_products(other_sums, gathered, other_heads, j, weights, arity)
+    value = _weighed(sums, rows, cell, arity)
+    return value + _weighed(other_sums, rows, other, arity) if and_next else value
+
+
+@inlined
+def _heads_from(rows: Side, cell: int, arity: int) -> Any:
+    return item(rows.heads, (cell,)), item(rows.heads, (cell + WIDTH,)), item(rows.heads, (cell + (arity - 1) * WIDTH,))
+
+
+@inlined
+def _add_products(sums: Any, gathered: Any, heads: Any, j: int, weights: Any, arity: int) -> Any:
+    """Each length of interval has its own sum."""
+    one = load(gathered, (heads[0], j))
+    two = one * load(gathered, (heads[1], j + WIDTH))
+    threes = sums[2] + two * load(gathered, (heads[2], j + 2 * WIDTH)) * weights[2] if arity == 3 else sums[2]
+    return sums[0] + one * weights[0], sums[1] + two * weights[1], threes
+
+
+@inlined
+def _weighed(sums: Any, rows: Side, cell: int, arity: int) -> Any:
+    value = sums[0] * item(rows.intervals, (0, cell)) + sums[1] * item(rows.intervals, (1, cell))
+    return value + sums[2] * item(rows.intervals, (2, cell)) if arity == 3 else value
 
 
 @inlined

@@ -139,8 +139,10 @@ def dissimilarities(x: Parts, i: int, y: Parts, j: int, out: np.ndarray) -> None
         # Two panels at a time; an odd one out is done twice.
         panels = low, min(low + 1, stop - 1)
         columns = (panels[0] - first) * WIDTH, (panels[1] - first) * WIDTH
-        if x.metric == CHI2:
-            _chi_squared(x, i, y, panels, columns, out)
+        if x.metric == CHI2 and low + 1 < stop:
+            _chi_squared(x, i, y, panels, columns, True, out)
+        elif x.metric == CHI2:  # divisions are too slow to do twice
+            _chi_squared(x, i, y, panels, columns, False, out)
         else:
             _squared(x, i, y, panels, columns, by_products, out)
 
@@ -228,7 +230,7 @@ def _from_products(x: Parts, part: int, y: Parts, panels: Any, row: int, columns
 
 
 @inlined
-def _chi_squared(x: Parts, i: int, y: Parts, panels: Any, columns: Any, out: np.ndarray) -> None:
+def _chi_squared(x: Parts, i: int, y: Parts, panels: Any, columns: Any, both: bool, out: np.ndarray) -> None:
     """Σ (p − q)² / (p + q) = Σp + Σq − 4 Σ 1 / (1/p + 1/q), where only the bins that p fills count."""
     one = spread(1.0)
     for row in range(x.sizes[i]):
@@ -239,6 +241,6 @@ def _chi_squared(x: Parts, i: int, y: Parts, panels: Any, columns: Any, out: np.
             k, reciprocal = item(x.bins, (entry,)), item(x.reciprocals, (entry,))
             low += one / (load(y.panels, (panels[0], k, 0)) + reciprocal)
             high += one / (load(y.panels, (panels[1], k, 0)) + reciprocal)
-        for side, shared in enumerate((low, high)):
+        for side, shared in enumerate((low, high if both else low)):
             halves = load(y.mass, (panels[side] * WIDTH,)) + x.mass[part]
             store(out, (row, columns[side]), maximum((halves - shared * 2.0) * 2.0, 0.0))
