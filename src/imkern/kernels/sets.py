@@ -15,16 +15,27 @@ from imkern.structures import FeatureSets
 from imkern.structures.ragged import offsets, spans
 
 LARGEST_PIECE = 1000  # points; two such pieces take 8 MB to compare
+DECIDING_DIMENSIONS = 48  # nearly always settle the order of wide points, at a fraction of the cost
 
 
 def _sorted_order(X: FeatureSets) -> np.ndarray:
     """Each set's rows in lexicographic order, so that ties break the same way whatever their order was."""
-    bits = (X._points.flat("values") + np.float32(0)).view(np.int32)  # adding 0 turns −0 into 0
-    keys = np.empty((len(bits), bits.shape[1] + 1), ">i4")  # whose bytes sort as the numbers do
-    keys[:, 0] = np.repeat(np.arange(len(X)), X.sizes)
+    values, owners = X._points.flat("values"), np.repeat(np.arange(len(X)), X.sizes)
+    keys = _sorting_keys(owners, values[:, :DECIDING_DIMENSIONS])
+    order = keys.argsort(kind="stable")
+    if values.shape[1] > DECIDING_DIMENSIONS and (keys[order[1:]] == keys[order[:-1]]).any():
+        return _sorting_keys(owners, values).argsort(kind="stable")
+    return order
+
+
+def _sorting_keys(owners: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A string per row, whose bytes sort as the numbers do."""
+    bits = (values + np.float32(0)).view(np.int32)  # adding 0 turns −0 into 0
+    keys = np.empty((len(bits), bits.shape[1] + 1), ">i4")
+    keys[:, 0] = owners
     # Flip the sign bit of a positive float, and every bit of a negative one.
     keys[:, 1:] = bits ^ (bits >> 31 | np.int32(-(2**31)))
-    return keys.view(f"S{keys.shape[1] * 4}")[:, 0].argsort(kind="stable")
+    return keys.view(f"S{keys.shape[1] * 4}")[:, 0]
 
 
 class _SetKernel(OnePass):
