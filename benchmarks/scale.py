@@ -66,13 +66,23 @@ def landmarks(arguments: Namespace) -> None:
             cost = _measured(folder, "train", *words, "-o", "model.imkern", "--preset", "fast")
             said = imkern.load(folder / "model.imkern").predict(find_pictures(folder / "test.csv"))
             print_row(" ".join(words), *cost, percent(said != truth))
-        print_header("command", "seconds", "peak GB")
+        print_header("predict", "seconds", "peak GB")
         for table in ("2000.csv", "20000.csv"):
-            print_row(f"predict {table}", *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"))
-            for command in ("index", "cluster"):
-                print_row(
-                    f"{command} {table}", *_measured(folder, command, table, "-o", command + table, "--preset", "fast")
-                )
+            print_row(table, *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"))
+
+
+def streaming(arguments: Namespace) -> None:
+    """Peak GB with the fast preset. Both counts are past that from which landmarks are used."""
+    corel = datasets.read(arguments.data, "corel1k")
+    with tempfile.TemporaryDirectory() as name:
+        folder, commands = Path(name), ("index", "cluster")
+        print_header("pictures", *commands)
+        for count in (3200, 9600):
+            _crops(corel, np.arange(1000), count, folder / "crops.csv")
+            peaks = [
+                _measured(folder, one, "crops.csv", "-o", f"{one}{count}", "--preset", "fast")[1] for one in commands
+            ]
+            print_row(count, *peaks)
 
 
 def evaluation(arguments: Namespace) -> None:
@@ -174,4 +184,4 @@ def dask(arguments: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, landmarks, evaluation, cluster, dask)
+    run_sections(__doc__, landmarks, streaming, evaluation, cluster, dask)
