@@ -71,20 +71,6 @@ def landmarks(arguments: Namespace) -> None:
             print_row(table, *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"))
 
 
-def streaming(arguments: Namespace) -> None:
-    """Peak GB with the fast preset. Both counts are past that from which landmarks are used."""
-    corel = datasets.read(arguments.data, "corel1k")
-    with tempfile.TemporaryDirectory() as name:
-        folder, commands = Path(name), ("index", "cluster")
-        print_header("pictures", *commands)
-        for count in (3200, 9600):
-            _crops(corel, np.arange(1000), count, folder / "crops.csv")
-            peaks = [
-                _measured(folder, one, "crops.csv", "-o", f"{one}{count}", "--preset", "fast")[1] for one in commands
-            ]
-            print_row(count, *peaks)
-
-
 def evaluation(arguments: Namespace) -> None:
     """Seconds with the default preset on crops of Corel photos. `evaluate` includes its baselines and the probe."""
     corel = datasets.read(arguments.data, "corel1k")
@@ -184,4 +170,4 @@ def dask(arguments: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, landmarks, streaming, evaluation, cluster, dask)
+    run_sections(__doc__, landmarks, evaluation, cluster, dask)

@@ -96,6 +96,7 @@ def _read(file: Path, *types: type, rows: int | None = None) -> np.ndarray:
     for cell_type in types:
         try:
             with warnings.catch_warnings(action="ignore"):  # of an empty file
+                warnings.simplefilter("error", DeprecationWarning)  # or NumPy 2.2 would cut 0.5 to a whole number
                 cells: np.ndarray = np.loadtxt(file, cell_type, delimiter=",", ndmin=2, encoding="utf-8-sig")
         except (ValueError, OverflowError) as error:
             cause = str(error).partition("; use")[0]  # the rest is advice for NumPy's callers
