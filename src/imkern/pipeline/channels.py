@@ -39,10 +39,6 @@ class Channel:
         """Whether it is the graph of one of the backbone's layers, whose descriptors get projected."""
         return self.source == TOKENS and self.output is not None and self.n_regions is not None
 
-    @property
-    def is_column(self) -> bool:
-        return self.source.startswith("column ")
-
     def of(self, channels: Channels) -> Any:
         """This channel's structure, with one item per picture."""
         return channels.at(self.path)

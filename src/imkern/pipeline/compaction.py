@@ -39,8 +39,8 @@ FEW_REGIONS = 12
 
 
 def rounding_for(terms: Sequence[Term], precisions: Precisions) -> Rounding:
-    """Of the channels that the terms compare. Those of extra columns are few, and stay exact."""
-    return {term.channel.path: precisions.of(term.channel) for term in terms if not term.channel.is_column}
+    """Of the channels that the terms compare. Extra columns become terms later, and so stay exact."""
+    return {term.channel.path: precisions.of(term.channel) for term in terms}
 
 
 def apply_rounding(channels: Channels, rounding: Rounding) -> Channels:
