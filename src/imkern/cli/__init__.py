@@ -1,5 +1,7 @@
 """The command line: parsing and printing only. Each command imports what it needs, so that --help is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -12,6 +14,10 @@ from imkern.cli import checking, discover, evaluating, labelling, research, serv
 from imkern.cli.interrupts import prompt_interrupts
 from imkern.cli.output import say
 from imkern.runtime import ImkernWarning, InputError
+
+# New objects between two searches for cycles. With Python's 700, the libraries' half a million objects are searched
+# again and again while they are imported.
+COLLECT_EVERY = 10_000
 
 app = typer.Typer(
     help="Learn from a few labelled pictures by comparing them part by part.",
@@ -58,6 +64,8 @@ def _warning_printer() -> Callable[..., None]:
 
 
 def main() -> None:
+    gc.set_threshold(COLLECT_EVERY)
+    atexit.register(gc.freeze)  # searching them once more on the way out takes half a second
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with warnings.catch_warnings(), prompt_interrupts():

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.neighbors import NearestNeighbors
 
 from imkern.learn.active import greedy_choice
 from imkern.learn.ridge import solve_ridge
@@ -40,6 +39,8 @@ class Graph(NamedTuple):
 
 def neighbour_graph(coordinates: np.ndarray, settings: Settings = SETTINGS) -> Graph:
     """Add to the kernel a copy of itself that is diffused over the nearest neighbours (Zhou et al. 2004)."""
+    from sklearn.neighbors import NearestNeighbors  # slow to import, and only the sorter needs it
+
     directions = unit_rows(coordinates - coordinates.mean(0))
     n, k = len(directions), min(settings.n_neighbours, len(directions) - 1)
     if not k:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.signal import correlate
 
 from imkern.features.fingerprints import open_thumbnail
 from imkern.features.patches import PATCH
@@ -79,6 +78,8 @@ def find(model: TrainedInspector, look: Look) -> Finding:
 
 def _best_place(window: np.ndarray, grid: np.ndarray) -> tuple[int, int]:
     """Where the window's squared distance from the grid is least."""
+    from scipy.signal import correlate  # slow to import, and only explanations need it
+
     lengths = correlate(np.vecdot(grid, grid), np.ones(window.shape[:2]), "valid")
     distances = lengths - 2 * correlate(grid, window, "valid")[..., 0]
     top, left = np.unravel_index(distances.argmin(), distances.shape)
