@@ -71,6 +71,23 @@ def landmarks(arguments: Namespace) -> None:
             print_row(table, *_measured(folder, "predict", "small.imkern", table, "-o", "out.csv"))
 
 
+def streaming(arguments: Namespace) -> None:
+    """How the peak memory grows with the pool, with the fast preset. Both pools are past the limit of exact kernels."""
+    corel = datasets.read(arguments.data, "corel1k")
+    few, many = 4000, 20000
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for count in (20, few, many):  # the first lets the compiler finish
+            _crops(corel, np.arange(1000), count, folder / f"{count}.csv")
+        print_header("peak GB", f"{few} pictures", str(many), "KB per further picture")
+        for command in ("index", "cluster"):
+            _, low, high = (
+                _measured(folder, command, f"{count}.csv", "-o", f"{count}.{command}", "--preset", "fast")[1]
+                for count in (20, few, many)
+            )
+            print_row(command, low, high, 1e6 * (high - low) / (many - few))
+
+
 def evaluation(arguments: Namespace) -> None:
     """Seconds with the default preset on crops of Corel photos. `evaluate` includes its baselines and the probe."""
     corel = datasets.read(arguments.data, "corel1k")
@@ -170,4 +187,4 @@ def dask(arguments: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, landmarks, evaluation, cluster, dask)
+    run_sections(__doc__, landmarks, streaming, evaluation, cluster, dask)
