@@ -16,8 +16,8 @@ from imkern.cli.output import say
 from imkern.runtime import ImkernWarning, InputError
 
 # New objects between two searches for cycles. With Python's 700, the libraries' half a million objects are searched
-# again and again while they are imported.
-COLLECT_EVERY = 10_000
+# again and again while they are imported. With this many, no full search falls within the start.
+_COLLECT_EVERY = 10_000
 
 app = typer.Typer(
     help="Learn from a few labelled pictures by comparing them part by part.",
@@ -64,7 +64,7 @@ def _warning_printer() -> Callable[..., None]:
 
 
 def main() -> None:
-    gc.set_threshold(COLLECT_EVERY)
+    gc.set_threshold(_COLLECT_EVERY)
     atexit.register(gc.freeze)  # searching them once more on the way out takes half a second
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
