@@ -1,4 +1,7 @@
-"""Files of format 2 keep giving the same answers. This module wrote them, as a script; do not write them again."""
+"""Files of format 2 keep giving the same answers. Do not write them again.
+
+This module wrote the models and the index, as a script. Release 02b7020 wrote the inspectors.
+"""
 
 import json
 from pathlib import Path
@@ -28,6 +31,23 @@ def answers(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_stored_files_answer_the_same(name):
     assert np.allclose(answers(name), json.loads((FOLDER / "answers.json").read_text())[name], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["inspector", pytest.param("deep-inspector", marks=pytest.mark.deep)])
+def test_stored_inspectors_answer_the_same_and_survive_saving(name, tmp_path):
+    pinned, parts = json.loads((FOLDER / "inspectors.json").read_text())[name], sorted(FOLDER.glob("part-*.png"))
+    tolerance = 0.1 if name == "deep-inspector" else 2e-3  # 8-bit products differ between processors
+    imkern.load(FOLDER / f"{name}.imkern").save(tmp_path / "again")
+    for inspector in map(imkern.load, (FOLDER / f"{name}.imkern", tmp_path / "again")):
+        for said, row in zip(inspector.review(parts), pinned["review"], strict=True):
+            assert (said.score, said.threshold) == pytest.approx((row["score"], row["threshold"]), rel=tolerance)
+        assert [said.label, said.x, said.y] == [row["label"], row["x"], row["y"]]
+        finding = inspector.explain(parts[1])
+        assert finding.nearest == pinned["nearest"]
+        assert finding.good_place.mean() == pytest.approx(pinned["good_place"], rel=tolerance)
+        assert inspector.anomaly_map(parts[1]).mean() == pytest.approx(pinned["heat"], abs=tolerance)
+        assert inspector.false_rejects_ == pinned["false_rejects"]
+        assert inspector.smallest_fault_ == pinned["smallest_fault"]
 
 
 if __name__ == "__main__":

@@ -148,6 +148,18 @@ def test_a_store_of_version_1_opens_whole(folder):
     assert session.state()["n_skipped"] == 1 and session.state()["last_check"]["right"] == 1
 
 
+@pytest.mark.parametrize("name", ["labels_1"])
+def test_a_pinned_store_opens_whole_with_its_spot_checks(name, tmp_path):
+    """Release 02b7020 wrote version 1, with one finished spot check and one under way."""
+    pool = shutil.copytree(Path(__file__).parent / name, tmp_path / "pool")
+    pinned = json.loads((pool / "answers.json").read_text("utf-8"))
+    (pool / "answers.json").unlink()
+    for _ in range(2):
+        session = opened(pool)
+        assert labels_of(session) == pinned["labels"]
+        assert {key: session.state()[key] for key in pinned["state"]} == pinned["state"]
+
+
 def test_a_damaged_or_newer_store_is_left_alone(folder):
     opened(folder).store.close()
     sqlite3.connect(folder / FILE_NAME).execute("PRAGMA user_version = 99")
