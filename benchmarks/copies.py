@@ -9,13 +9,16 @@ from typing import Any
 import datasets
 import numpy as np
 from common import percent, print_header, print_row, run_sections
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import imkern
+from imkern.collection.copies import find_copies
+from imkern.collection.related import find_related
 from imkern.io import find_pictures
+from imkern.io.pictures import Reading
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.presets import extractors_for
-from imkern.pipeline.repeats import find_repeats
 
 SETS = (*datasets.SAMPLED_SETS, "beans", "eurosat", "neu", "corel1k")
 N_SOURCES = 70
@@ -47,9 +50,12 @@ def changes(rng: np.random.Generator) -> dict[str, Callable[[Any], Any]]:
     }
 
 
+def fingerprints(pictures: Any) -> Any:
+    return fingerprints_of(Extraction(extractors_for([])).describe(list(pictures)).channels)
+
+
 def grouped(pictures: Any, labels: Any) -> np.ndarray:
-    channels = Extraction(extractors_for([])).describe(list(pictures)).channels
-    return find_repeats(channels, np.unique(labels, return_inverse=True)[1]).groups
+    return find_related(fingerprints(pictures), np.unique(labels, return_inverse=True)[1]).groups
 
 
 def _precision_and_recall(groups: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
@@ -75,6 +81,64 @@ def generated(arguments: Namespace) -> None:
         rows.append([*_precision_and_recall(groups, np.tile(chosen, 2)), *by_way])
         print_row(name, *rows[-1])
     print_row("mean", *np.mean(rows, axis=0))
+
+
+def copies(arguments: Namespace) -> None:
+    """The % of pairs that are called copies. The first five are, and the others are not."""
+    rng = np.random.default_rng(0)
+
+    def saved(picture: Any, quality: int) -> Any:
+        picture.save(file := io.BytesIO(), "JPEG", quality=quality)
+        return Image.open(file).convert("RGB")
+
+    def frame(picture: Any) -> Any:
+        noise = rng.normal(0, 3, (picture.height, picture.width, 3))
+        return saved(Image.fromarray(np.uint8(np.clip(picture + noise, 0, 255))), 90)
+
+    def with_animal(picture: Any) -> Any:
+        """It covers 0.15% of the frame, and is 40 levels darker or brighter than its place."""
+        radius = max(2, np.sqrt(0.0015 * picture.width * picture.height / np.pi))
+        centre = tuple(rng.uniform(radius, np.subtract(picture.size, radius)).astype(int).tolist())
+        colour = np.array(picture.getpixel(centre))
+        colour = np.clip(colour + (40 if colour.mean() < 128 else -40), 0, 255)
+        ImageDraw.Draw(changed := picture.copy()).circle(centre, radius, tuple(colour.tolist()))
+        return changed
+
+    pairs = {
+        "mirrored": lambda picture: (picture, saved(ImageOps.mirror(picture), 85)),
+        "turned": lambda picture: (picture, picture.rotate(90, expand=True)),
+        "half the size": lambda picture: (picture, saved(ImageOps.scale(picture, 0.5), 75)),
+        "quality 85": lambda picture: (picture, saved(picture, 85)),
+        "quality 50": lambda picture: (picture, saved(picture, 50)),
+        "two frames of a still scene": lambda picture: (frame(picture), frame(picture)),
+        "with and without an animal": lambda picture: (frame(picture), frame(with_animal(picture))),
+        "the same, with no noise": lambda picture: (picture, with_animal(picture)),
+    }
+    sets = [datasets.read(arguments.data, name) for name in (*SETS, "camera_trap")]
+    paths = [path for one in sets for path in rng.choice(one.paths[one.held_out], 15, replace=False)]
+    sources = [Image.open(path).convert("RGB") for path in paths]
+    print_header("pair", f"of {len(sources)}")
+    for name, make in pairs.items():
+        pictures = [one for source in sources for one in make(source)]
+        groups = find_copies(pictures, fingerprints(pictures), Reading())
+        print_row(name, percent(groups[::2] == groups[1::2]))
+
+
+def pans(arguments: Namespace) -> None:
+    """Four pans over held-out photos, a pixel a frame, with noise. Each figure is the mean of five sets."""
+    photos, rng = datasets.read(arguments.data, "corel1k"), np.random.default_rng(0)
+    print_header("frames each", "groups found, in two classes", "in four")
+    for n_frames in (10, 30, 90):
+        counts = []
+        for _ in range(5):
+            scenes = [
+                np.asarray(Image.open(path).convert("RGB"))
+                for path in rng.choice(photos.paths[photos.held_out], 4, replace=False)
+            ]
+            views = [scene[40:200, k : 160 + k] for scene in scenes for k in range(n_frames)]
+            frames = [np.uint8(np.clip(view + rng.normal(0, 4, view.shape), 0, 255)) for view in views]
+            counts.append([len(set(grouped(frames, np.arange(len(frames)) * k // len(frames)))) for k in (2, 4)])
+        print_row(n_frames, *np.mean(counts, axis=0))
 
 
 def fixtures(arguments: Namespace) -> None:
@@ -107,13 +171,13 @@ def leak(arguments: Namespace) -> None:
 
 def growth(arguments: Namespace) -> None:
     paths = find_pictures(*(arguments.data / name for name in ("corel1k", "corel14_like")))
-    channels = Extraction(extractors_for([])).describe(paths).channels
+    channels = fingerprints(paths)
     print_header("pictures", "ms each")
     for n in (240, 2400):
         start = time.perf_counter()
-        find_repeats(channels[:n], np.zeros(n, int))
+        find_related(channels[:n])
         print_row(n, 1000 * (time.perf_counter() - start) / n)
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, generated, fixtures, leak, growth)
+    run_sections(__doc__, generated, copies, pans, fixtures, leak, growth)

@@ -23,7 +23,7 @@ from common import print_header, print_row, remembered, run_sections
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from imkern.io.label_store import FILE_NAME
+from imkern.labelling.store import FILE_NAME
 
 N_LABELS = 500
 LARGEST_SHARE = 0.3  # of the pool in one class, so that at 20,000 more than 5,000 are guessed to be it

@@ -71,8 +71,7 @@ def rare_class(arguments: Namespace) -> None:
     print_row("mean", "", *np.mean(rows, axis=0))
 
 
-def promises(arguments: Namespace) -> None:
-    """From 20 per class, over three draws: `max_error=0.1`, and `catch` of 0.9 for another class in each draw."""
+def _promises(arguments: Namespace, shots: int, with_unlabelled: bool) -> None:
     print_header("set", "% wrong of the unmarked", "% marked", "% caught", "% false alarms", "expected")
     rows = []
     for name in datasets.SAMPLED_SETS:
@@ -80,17 +79,32 @@ def promises(arguments: Namespace) -> None:
         wrong_of_unmarked: list[bool] = []
         with remembering_features():
             for seed, label in enumerate(np.unique(pictures.labels)[:3].tolist()):
-                train, test = datasets.draw(pictures, 20, seed)
+                train, test = datasets.draw(pictures, shots, seed)
+                pool = (
+                    pictures.paths[np.setdiff1d(np.flatnonzero(~pictures.held_out), train)] if with_unlabelled else ()
+                )
                 X, y, truth = pictures.paths[train], pictures.labels[train], pictures.labels[test]
-                said = list(ImageClassifier("deep", max_error=0.1).fit(X, y).review(pictures.paths[test]))
+                said = list(
+                    ImageClassifier("deep", max_error=0.1).fit(X, y, unlabelled=pool).review(pictures.paths[test])
+                )
                 wrong_of_unmarked += [one.label != true for one, true in zip(said, truth) if not one.needs_review]
-                catching = ImageClassifier("deep", catch={label: 0.9}).fit(X, y)
+                catching = ImageClassifier("deep", catch={label: 0.9}).fit(X, y, unlabelled=pool)
                 is_taken = catching.predict(pictures.paths[test]) == label
                 shares = [one.needs_review for one in said], is_taken[truth == label], is_taken[truth != label]
                 found.append([*map(percent, shares), 100 * catching.false_alarms_[label][1]])
         rows.append([percent(wrong_of_unmarked) if wrong_of_unmarked else np.nan, *np.mean(found, axis=0)])
         print_row(name, *rows[-1])
     print_row("mean", *np.nanmean(rows, axis=0))
+
+
+def promises(arguments: Namespace) -> None:
+    """From 20 per class, over three draws: `max_error=0.1`, and `catch` of 0.9 for another class in each draw."""
+    _promises(arguments, 20, with_unlabelled=False)
+
+
+def promises_with_unlabelled(arguments: Namespace) -> None:
+    """The same from 12 per class, with the rest of the development half as `unlabelled`."""
+    _promises(arguments, 12, with_unlabelled=True)
 
 
 def groups(arguments: Namespace) -> None:
@@ -105,4 +119,4 @@ def groups(arguments: Namespace) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", imkern.ImkernWarning)
-    run_sections(__doc__, confidence, strangers, rare_class, promises, groups)
+    run_sections(__doc__, confidence, strangers, rare_class, promises, promises_with_unlabelled, groups)

@@ -26,6 +26,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["IMKERN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["IMKERN_DATA_DIR"] = str(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import scenes
 
-from imkern import ImageClassifier, ImageIndex, ImageRegressor, InputError, evaluate, load
+from imkern import ImageClassifier, ImageIndex, ImageRegressor, InputError, load
 from imkern.structures.rounding import as_codes, rounded
 
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -149,15 +149,3 @@ def test_rounded_rows_are_small_whole_numbers(rng, precision):
     assert np.array_equal(found.values(), near) and np.abs(found.codes).max() < 8 / precision
     assert (np.abs(near - rows) <= 0.75 * precision * np.sqrt(np.mean(rows**2, axis=1, keepdims=True))).all()
     assert as_codes(rows.astype(np.float32)) is None and as_codes(np.float32([[1, 2.0**20]])) is None
-
-
-def test_a_model_to_share_holds_no_pictures(run, photos):
-    for name, flags in (("whole", []), ("shared", ["--no-thumbnails"])):
-        run("train", photos, "--preset", "fast", "-o", name, *flags)
-    whole, shared = load("whole"), load("shared")
-    thumbnails = [model._trained.reference.at("fingerprints/thumbnail") for model in (whole, shared)]
-    assert len(set(thumbnails[0])) == 18 and len(set(thumbnails[1])) == 1
-    assert not shared._trained.reference.at("fingerprints/layout").any()
-    assert list(shared.review(NEW)) == list(whole.review(NEW))
-    assert [np.ptp(witness.thumbnail) for witness in shared.explain(NEW[0]).witnesses] == [0, 0, 0]
-    assert "copies" not in evaluate(shared, *scenes(1, 2), refit=False).summary

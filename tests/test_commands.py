@@ -43,7 +43,7 @@ def test_a_model_outlives_its_folder_and_process(run, photos, new):
         [sys.executable, "-c", code, "predict", "m.imkern", new, "--no-cache"], capture_output=True, text=True
     )
     assert there.stdout == here.out + "False\n"
-    assert here.out.startswith("path,label,confidence,runner_up,needs_review,nearest,error\n")
+    assert here.out.startswith("path,label,confidence,runner_up,needs_review,nearest,error,decided_by,guess\n")
     assert [row["label"] for row in here.rows] == [Path(row["path"]).parent.name for row in here.rows]
 
 

@@ -11,7 +11,8 @@ from sklearn.svm import SVC
 
 from imkern import ImageClassifier, ImageKernel, ImageRegressor, ImkernWarning, InputError, config, evaluate
 from imkern.evaluation import shared_pairs, splits
-from imkern.evaluation.metrics import Trials, figures, wilson_interval
+from imkern.evaluation.intervals import mean_interval
+from imkern.evaluation.metrics import Trials, figures
 from imkern.evaluation.verdict import in_words
 from imkern.features import ColourHistograms
 from imkern.features.regions import RegionLevels
@@ -155,20 +156,22 @@ def test_figures_on_paper():
     trials = Trials(truth, np.arange(4), np.arange(4), 0 * truth)
     found = figures(trials, np.array([0, 0, 1, 1]), {"rival": np.array([0, 1, 1, 0])}, classify=True)
     assert (found["accuracy"], found["balanced_accuracy"]) == pytest.approx((3 / 4, 5 / 6))
-    assert found["baselines"]["rival"]["gain"] == 0.5 and found["baselines"]["rival"]["gain_interval"] == (0, 1)
+    assert found["baselines"]["rival"]["gain"] == 0.5
+    assert found["baselines"]["rival"]["gain_interval"][0] < 0  # two wins and two ties may be chance
     found = figures(trials, np.array([0, 0, 1, 0]), {"rival": np.array([2, -2, 0, 1])}, classify=False)
     assert (found["mean_absolute_error"], found["baselines"]["rival"]["gain"]) == (0.5, 0.5)
     for hits, n in ((0, 9), (7, 20), (30, 30)):
-        assert wilson_interval(hits / n, n) == pytest.approx(
-            binomtest(hits, n).proportion_ci(method="wilson"), abs=1e-4
-        )
+        interval = mean_interval(np.arange(n) < hits, np.arange(n))
+        assert interval == pytest.approx(binomtest(hits, n).proportion_ci(method="exact"), abs=1e-6)
 
 
 @pytest.mark.parametrize(
     ("low", "recalls", "gains", "words"),
     [
-        (0.9, [1, 0.5], (0.1, 0.2), "better than the majority class. It is fit for most uses."),
-        (0.89, [1, 0.5], (0.1, 0.2), "not accurate enough to go unchecked"),
+        (0.9, [1, 0.57], (0.1, 0.2), "to go unchecked: it misses 43% of 1."),
+        (0.9, [1, 0.8], (0.1, 0.2), "may miss up to 35% of 1: test more"),
+        (0.9, [1, 0.9], (0.1, 0.2), "better than the majority class. It is fit for most uses."),
+        (0.89, [1, 0.9], (0.1, 0.2), "not accurate enough to go unchecked"),
         (0.9, [0.4, 1, 0.1], (0.1, 0.2), "It misses most pictures of 0 and 2:"),
         (0.9, [0.4] * 6, (0.1, 0.2), "It misses most pictures of 6 classes:"),
         (0.9, [1, 1], (0.0, 0.2), "not clearly different from the majority class. Do not rely"),
@@ -179,6 +182,7 @@ def test_figures_on_paper():
 def test_the_verdict(low, recalls, gains, words):
     baselines = {"majority_class": {"gain_interval": gains}}
     summary = {"accuracy": 0.95, "interval": (low, 1), "recall": dict(enumerate(recalls)), "baselines": baselines}
+    summary["recall_intervals"] = {label: (recall - 0.15, 1) for label, recall in enumerate(recalls) if gains[0] > 0}
     verdict = in_words(summary)["verdict"]
     assert words in verdict and verdict.startswith("Expect about 95% of new pictures")
 
@@ -192,11 +196,18 @@ def test_splits_keep_groups_apart_and_train_on_every_class(seed):
         assert len(test) and not set(groups[train]) & set(groups[test]) and set(codes[train]) == set(codes)
 
 
-def test_intervals_cover_the_truth_when_pictures_come_in_groups(rng):
-    groups = np.repeat(np.arange(30), 4)
-    trials = Trials(groups, np.arange(120), groups, 0 * groups)
-    intervals = [trials.share_interval((rng.random(30) < 0.7)[groups] * 1.0) for _ in range(200)]
-    assert np.mean([low <= 0.7 <= high for low, high in intervals]) > 0.88
+@pytest.mark.parametrize("sizes", [[4] * 30, [40] * 3, [100, 15, 5], [80, 20, 8, 4, 2, 2, 1, 1]])
+@pytest.mark.parametrize("truth", [0.59, 0.9])
+def test_intervals_cover_the_truth_when_pictures_come_in_groups(rng, sizes, truth):
+    groups = np.repeat(range(len(sizes)), sizes)
+    accuracies = np.where(rng.random((300, len(sizes))) < truth, 0.99, 0.01)
+    intervals = [mean_interval(rng.random(len(groups)) < own[groups], groups) for own in accuracies]
+    assert np.mean([low <= 0.01 + 0.98 * truth <= high for low, high in intervals]) >= 0.93
+
+
+def test_many_groups_that_agree_give_a_narrow_interval(rng):
+    low, high = mean_interval(rng.random(2000) < 0.8, np.arange(2000) // 10)
+    assert high - low < 0.05
 
 
 def test_wrong_and_double_labels_are_named():

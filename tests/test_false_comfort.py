@@ -1,6 +1,11 @@
 """`evaluate` says so when its figure flatters, and tests saved models and given splits."""
 
+import html
 import json
+import time
+import warnings
+from datetime import datetime
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,8 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from imkern import ImageClassifier, ImageInspector, ImageRegressor, ImkernWarning, InputError, evaluate
-from imkern.evaluation.verdict import in_words
+from imkern.evaluation.intervals import mean_interval
+from imkern.evaluation.verdict import in_words, inspection_verdict
 from imkern.features import ColourHistograms
+from imkern.io import read_dataset
+from imkern.learn.operating_point import lifts_for_recalls
+from imkern.learn.pseudo_labels import cross_validated_scores, solve_with_unlabelled
+from imkern.learn.targets import Targets
 from imkern.report import write_report
 
 FAST = ImageClassifier("fast")
@@ -113,7 +123,7 @@ def test_changed_copies_of_training_pictures_are_named():
         outcome = evaluate(model, [TILES[0][::-1], np.rot90(TILES[1]), *TILES[8:12]], [0, 1] * 3, refit=False)
     assert outcome.summary["copies"]["paths"] == ["picture 0", "picture 1"]
     with pytest.warns(ImkernWarning) as caught:
-        inspector = ImageInspector("classic", size=112).fit(TILES[:3])
+        inspector = ImageInspector("classic", size=112, drop_outliers=False).fit(TILES[:3])
         evaluate(inspector, [TILES[0], *TILES[8:10]], ["good", "good", "crack"], refit=False)
     assert any("1 of 3 test pictures are copies" in str(warning.message) for warning in caught)
 
@@ -140,3 +150,107 @@ def test_any_fitted_estimator_is_tested_as_it_is(rng, tmp_path):
     )
     write_report(outcome, tmp_path / "r.html")
     assert "Expect to be off" in (tmp_path / "r.html").read_text()
+
+
+def table_with(tmp_path, **columns):
+    write_folder(tmp_path / "set", *scenes(0, 6, ("red", "blue")))
+    paths = [path.relative_to(tmp_path).as_posix() for path in sorted(tmp_path.glob("set/*/*"))]
+    rows = zip(paths, np.repeat(["blue", "red"], 6), *columns.values())
+    (tmp_path / "t.csv").write_text("\n".join(",".join(map(str, row)) for row in [("path", "label", *columns), *rows]))
+    return tmp_path / "t.csv"
+
+
+PAIRS, TRIPLES = np.arange(12) // 2, np.arange(12) // 3
+
+
+@pytest.mark.parametrize(
+    ("columns", "n_groups"),
+    [
+        ({"lesion_id": PAIRS}, 6),
+        ({"PatientID": TRIPLES, "age": PAIRS}, 4),
+        ({"Subject": TRIPLES}, 4),
+        ({"tree no": PAIRS, "annotator_id": PAIRS % 2}, 6),
+        ({"lesion_id": PAIRS, "patient_id": ["a", "", "a", "", *"bbccddee"]}, 5),
+    ],
+)
+def test_a_column_of_patients_is_the_group(run, tmp_path, columns, n_groups):
+    ran = run("evaluate", table_with(tmp_path, **columns), "--kernel", "histogram", "--json")
+    assert f"The {n_groups} given groups" in json.loads(ran.out)["groups"]
+    assert f"the same {next(iter(columns))}" in ran.err
+
+
+@pytest.mark.parametrize(
+    "columns", [{"class_id": PAIRS // 3}, {"valid": PAIRS}, {"row_id": range(12)}, {"site_id": [1] * 12}]
+)
+def test_other_columns_are_no_groups(tmp_path, columns):
+    assert read_dataset(table_with(tmp_path, **columns)).groups is None
+
+
+def test_the_group_column_can_be_named(run, tmp_path):
+    table = table_with(tmp_path, lesion_id=PAIRS, farm=TRIPLES)
+    assert "The 4 given groups" in run("evaluate", table, "--kernel", "histogram", "--group-column", "Farm").out
+    assert "no column 'x'" in run("train", table, "-o", "m", "--group-column", "x", status=2).err
+
+
+def test_copies_stay_together_whatever_their_given_groups():
+    outcome = evaluate(FAST, [*TILES[:8], TILES[0][:, ::-1]], np.arange(9) % 2, groups=range(9))
+    assert outcome.groups[0] == outcome.groups[8]
+    assert len(set(outcome.groups)) == 8
+
+
+def test_a_report_and_the_json_hold_every_warning_and_say_what_they_are_of(run, split):
+    (split / "train" / "notes.txt").write_text("no picture")
+    run("train", split, "--preset", "fast", "-o", "m")
+    for options, model in (
+        (["--preset", "fast"], "ImageClassifier(preset="),
+        (["--model", "m"], str(Path("m").absolute())),
+    ):
+        ran = run("evaluate", split, *options, "--json", "--report", "r.html")
+        summary, page = json.loads(ran.out), html.unescape(Path("r.html").read_text())
+        printed = [line.removeprefix("warning: ") for line in ran.err.splitlines() if line.startswith("warning: ")]
+        assert len(printed) >= 2
+        assert summary["warnings"] == printed
+        assert summary["data"] == str(split)
+        assert summary["model"].startswith(model)
+        assert abs(datetime.fromisoformat(summary["date"]).timestamp() - time.time()) < 600
+        assert [text for text in (*printed, str(split), model, summary["date"][:4]) if text not in page] == []
+
+
+def test_the_summary_has_its_warnings_also_where_they_are_ignored():
+    with warnings.catch_warnings(action="ignore"):
+        summary = evaluate(FAST, [*TILES[:6], TILES[0]], [0, 1] * 3 + [1]).summary
+    assert "two labels" in summary["warnings"][0]
+
+
+def inspection_figures(n_rejected, n_good):
+    def share(count, n):
+        return {
+            "count": count,
+            "of": n,
+            "share": count / n,
+            "interval": mean_interval(np.arange(n) < count, np.arange(n)),
+        }
+
+    defects = {"auroc": 1.0, "interval": (0.9, 1.0), "missed": share(0, 40)}
+    return defects | {"false_rejects": share(n_rejected, n_good), "kinds": {"crack": defects}}
+
+
+@pytest.mark.parametrize(
+    ("n_rejected", "n_good", "start"),
+    [(2, 10, "This task is not solved"), (0, 6, "The test is too small"), (2, 60, "It works")],
+)
+def test_an_inspector_works_only_if_few_good_parts_are_rejected(n_rejected, n_good, start):
+    assert inspection_verdict(inspection_figures(n_rejected, n_good), 0.2).startswith(start)
+
+
+def test_promises_with_unlabelled_pictures_rest_on_the_model_that_is_made(rng):
+    codes = np.arange(640) % 2
+    X = np.column_stack([rng.normal(size=(640, 1)) + 1.5 * codes[:, None], rng.normal(size=(640, 30))]) / 6
+    caught = []
+    for n_labelled in (40, 60, 80):
+        targets = Targets.of(np.eye(2)[codes[:n_labelled]], np.arange(n_labelled), 240 - n_labelled)
+        problem = X[:240], targets, 0.05, 240, np.zeros(240, bool)
+        lifts = lifts_for_recalls(cross_validated_scores(*problem), codes[:n_labelled], {1: 0.9})
+        fit = solve_with_unlabelled(*problem)
+        caught.append(np.mean((X[241::2] @ fit.coefficients + fit.intercept + lifts).argmax(1)))
+    assert 0.85 <= np.mean(caught) < 0.99

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_dinov2
 from helpers import COLOURS, scene, scenes
 from PIL import Image
 
@@ -204,3 +205,28 @@ def test_pictures_of_another_kind_make_the_settings_stale(rng):
         built.update(PICTURES)
     with pytest.warns(ImkernWarning, match="settings are stale"):
         built.update([*PICTURES, *rng.integers(256, size=(6, 64, 64, 3), dtype=np.uint8)])
+
+
+def test_a_rebuild_takes_the_backbone_that_the_first_run_lacked(run, photos, tmp_path, monkeypatch):
+    assert "classic preset" in run("index", photos, "-o", "auto").err
+    run("index", photos, "--preset", "classic", "-o", "asked")
+    monkeypatch.setattr("imkern.pipeline.presets.DEFAULT_BACKBONE", tiny_dinov2.write(tmp_path / "weights"))
+    for name, preset in (("auto", "deep"), ("asked", "classic")):
+        run("index", photos, "-o", name, "--rebuild")
+        assert load(name).preset_ == preset
+
+
+@pytest.mark.parametrize(("length", "is_kept"), [(0, False), (5000, False), (10, True)])
+def test_a_rebuild_replaces_a_damaged_index(run, photos, length, is_kept):
+    words = "index", photos, "--preset", "fast", "-o", "index"
+    run(*words)
+    os.truncate("index", length)
+    run(*words, status=2)
+    run(*words, "--rebuild")
+    assert len(load("index").paths_) == 18
+    assert Path("index.old").exists() == is_kept  # nothing shows that so short a file was an index
+
+
+def test_a_rebuild_replaces_no_model(run, photos, model):
+    model.save("m")
+    assert "holds an ImageClassifier" in run("index", photos, "-o", "m", "--rebuild", status=2).err

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 import imkern
 from imkern import ImageInspector, ImkernWarning, InputError
 from imkern.backbones.protocol import Tokens
-from imkern.evaluation.inspection import auroc
+from imkern.evaluation.intervals import auroc
 from imkern.evaluation.localisation import PixelCounts
 from imkern.features.patches import PATCH, token_grids
 from imkern.learn.one_class import Usual
@@ -219,8 +219,10 @@ def test_the_distances_are_those_of_their_definitions(rng):
 
 def test_the_figures_are_those_of_their_definitions(rng):
     good, defects = rng.normal(size=30).round(1), rng.normal(1, size=20).round(1)
-    assert auroc(good, defects)["auroc"] == pytest.approx(roc_auc_score([0] * 30 + [1] * 20, [*good, *defects]))
-    assert 0.6 < auroc(np.zeros(6), np.ones(6))["interval"][0] < 0.9
+    assert auroc(good, defects, np.arange(30), np.arange(20))["auroc"] == pytest.approx(
+        roc_auc_score([0] * 30 + [1] * 20, [*good, *defects])
+    )
+    assert 0.6 < auroc(np.zeros(6), np.ones(6), np.arange(6), np.arange(6))["interval"][0] < 0.9
     # A large region is found and a small one is not: most pixels, but half of the regions.
     mask = np.zeros((40, 40), bool)
     mask[:9, :11] = mask[30, 30] = True
@@ -252,8 +254,8 @@ def test_the_whole_job_on_the_command_line(run, parts):
     said = run("train", parts, *settings, "-o", "m").err
     assert "12 good pictures" in said and "smallest fault" in said and "10.0% of good parts" in said
     rows = run("predict", "m", parts / "test", "--maps", "maps", "--sort-into", "sorted").rows
-    assert {row["label"] for row in rows[:4]} == {"defect"} and len(list(Path("maps").iterdir())) == 16
-    assert np.ptp(np.asarray(Image.open("maps/0.map.png"))[84, 84]) > 100 and Path("sorted/defect/0.png").exists()
+    assert {row["label"] for row in rows[:4]} == {"defect"} and len(list(Path("maps").glob("*/*"))) == 16
+    assert np.ptp(np.asarray(Image.open(rows[0]["map"]))[84, 84]) > 100 and Path("sorted/defect/0.png").exists()
     assert run("explain", "m", rows[0]["path"], "-o", "why.png").out.startswith("defect")
 
     summary = json.loads(run("evaluate", parts, "--model", "m", "--good", "OK", "--json", "--report", "r.html").out)
@@ -263,3 +265,45 @@ def test_the_whole_job_on_the_command_line(run, parts):
     assert "trained on 4 good pictures" in run("evaluate", parts / "test", *settings).out
     assert "--good" in run("evaluate", parts / "test", "--model", "m", status=2).err
     assert "does not go with" in run("train", parts / "test", "--size", 200, "-o", "m", status=2).err
+
+
+@pytest.mark.parametrize("n_defects", [1, 2])
+def test_defects_among_the_good_pictures_are_left_out(fitted, rng, n_defects):
+    slips = [cv2.circle(plate(rng), place, 12, (40, 200, 40), -1) for place in [(84, 84), (84, 24)][:n_defects]]
+    with pytest.warns(ImkernWarning, match="picture 12 looks defective, so it is left out"):
+        screened = inspector().fit([*GOOD, *slips])
+    assert sorted(screened.outliers_) == ["picture 12", "picture 13"][:n_defects]
+    assert fitted.outliers_ == []
+    assert screened.threshold_ == pytest.approx(fitted.threshold_, rel=0.1)
+    blind = inspector(drop_outliers=False).fit([*GOOD, *slips])
+    spotted = [plate(rng, spot=(84, 140))]
+    assert screened.predict(spotted).tolist() == ["defect"]
+    assert blind.threshold_ > 2 * screened.threshold_
+
+
+def test_a_defect_is_found_among_shots_of_one_part(rng):
+    shots = [np.uint8(np.clip(GOOD[0] + rng.normal(0, 1, (168, 168, 1)), 0, 255)) for _ in range(8)]
+    cv2.circle(shots[5], (84, 84), 6, (40, 200, 40), -1)
+    with pytest.warns(ImkernWarning):
+        assert inspector().fit(shots).outliers_ == ["picture 5"]
+
+
+def test_repeated_shots_count_once_in_the_intervals(fitted, rng):
+    pictures, labels = (
+        [plate(rng), plate(rng), plate(rng, spot=(84, 84)), plate(rng, spot=(84, 24))],
+        ["good"] * 2 + ["spot"] * 2,
+    )
+    once, often = (imkern.evaluate(fitted, pictures * n, labels * n, refit=False).summary for n in (1, 5))
+    assert often["missed"]["of"] == 10
+    assert often["missed"]["interval"] == pytest.approx(once["missed"]["interval"])
+    assert often["false_rejects"]["interval"] == pytest.approx(once["false_rejects"]["interval"])
+    assert often["interval"] == pytest.approx(once["interval"])
+
+
+def test_sub_folders_that_are_named_as_verdicts_are_not_all_good(run):
+    for name, picture in zip(("OK", "NG", "days/monday", "days/tuesday"), GOOD):
+        Path(name).mkdir(parents=True)
+        Image.fromarray(picture).save(f"{name}/1.png")
+    settings = "--task", "inspection", "--preset", "fast", "--size", 56, "-o", "m"
+    assert "name the good one with --good" in run("train", ".", *settings, status=2).err
+    assert "Trained on 2 good pictures" in run("train", "days", *settings).err

@@ -12,15 +12,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import cv2
+import numpy as np
 import pytest
 from helpers import scene, scenes
 from PIL import Image
+from skimage import data
 from test_server import Client
 
 import imkern
-from imkern.io.label_changes import Change, ClassChange, LabelChange
-from imkern.io.label_store import FILE_NAME, CannotKeep
-from imkern.io.sorted_folders import SortedFolders
+from imkern.labelling.changes import Change, ClassChange, LabelChange
+from imkern.labelling.store import FILE_NAME, CannotKeep
 from imkern.web.labelling.exports import Exports
 from imkern.web.labelling.session import Session
 from imkern.web.labelling.views import list_pictures
@@ -109,7 +111,7 @@ def test_a_read_only_folder_keeps_its_labels_elsewhere(folder, tmp_path, monkeyp
     give(opened(folder), red=[0])
     before = (folder / FILE_NAME).read_bytes()
     monkeypatch.setenv("IMKERN_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setattr("imkern.io.label_store._can_write", lambda file: False)  # root may write anywhere
+    monkeypatch.setattr("imkern.labelling.store._can_write", lambda file: False)  # root may write anywhere
     give(opened(folder), blue=[8])
     assert labels_of(session := opened(folder)) == {"00.png": "red", "08.png": "blue"}
     assert session.store.path.is_relative_to(tmp_path / "data") and (folder / FILE_NAME).read_bytes() == before
@@ -148,9 +150,9 @@ def test_a_store_of_version_1_opens_whole(folder):
     assert session.state()["n_skipped"] == 1 and session.state()["last_check"]["right"] == 1
 
 
-@pytest.mark.parametrize("name", ["labels_1"])
+@pytest.mark.parametrize("name", ["labels_1", "labels_2"])
 def test_a_pinned_store_opens_whole_with_its_spot_checks(name, tmp_path):
-    """Release 02b7020 wrote version 1, with one finished spot check and one under way."""
+    """Release 02b7020 wrote version 1, with one finished spot check and one under way. Version 2 is its migration."""
     pool = shutil.copytree(Path(__file__).parent / name, tmp_path / "pool")
     pinned = json.loads((pool / "answers.json").read_text("utf-8"))
     (pool / "answers.json").unlink()
@@ -208,34 +210,137 @@ def test_the_table_says_who_decided(folder):
     assert [bool(row["confidence"]) for row in rows] == [False, False, True, True] * 3
 
 
-def files_in(root):
-    return {file.relative_to(root).as_posix(): file.read_bytes() for file in root.rglob("*") if file.is_file()}
+def replace_with(path, picture, **settings):
+    """In place, and with its old time, so that the stamp hardly changes."""
+    before = path.stat()
+    Image.fromarray(picture).save(path, **settings)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-@pytest.mark.parametrize("link", [False, True])
-def test_sorting_overwrites_nothing_and_stays_in_its_folder(tmp_path, link):
-    for name in ("a", "b", "out/cat"):
-        (tmp_path / name).mkdir(parents=True)
-        (tmp_path / name / "1.png").write_text(name)
-    classes = ["cat", "Cat", "../x", "CON", "..", "_needs_review"]
-    for _ in range(2):  # the second run finds its own files
-        folders = SortedFolders(tmp_path / "out", classes, link=link)
-        for label in classes:
-            folders.add(tmp_path / "a" / "1.png", label, doubtful=False)
-        folders.add(tmp_path / "b" / "1.png", "CON", doubtful=False)
-        folders.add(tmp_path / "b" / "1.png", "Cat", doubtful=True)
-    found = files_in(tmp_path / "out")
-    assert found.pop("cat/1.png") == b"out/cat" and found.pop("_needs_review/Cat/1.png") == b"b"
-    assert found.pop("_CON/1 (2).png") == b"b" and list(found.values()) == [b"a"] * 6
-    assert len({name.casefold() for name in found}) == 6 and sorted(os.listdir(tmp_path)) == ["a", "b", "out"]
+def test_the_next_card_does_not_get_the_labels_of_the_last(folder, tmp_path):
+    give(opened(folder), red=[0, 1])
+    for name, picture in zip(("00.png", "01.png"), scenes(1, 2)[0]):
+        (folder / name).rename(tmp_path / name)
+        Image.fromarray(picture).save(folder / name)
+    session = opened(folder)
+    assert labels_of(session) == {}
+    assert "2 labels wait" in session.state()["notices"][0]
+    (tmp_path / "01.png").rename(folder / "back.png")
+    assert labels_of(opened(folder)) == {"back.png": "red"}
 
 
-def test_predict_sorts_into_folders(run, model, folder, tmp_path):
-    model.save("model")
-    before = files_in(folder)
-    rows = run("predict", "model", folder, "--sort-into", "sorted").rows
-    wanted = {
-        f"{'_needs_review/' * (row['needs_review'] == 'true')}{row['label']}/{Path(row['path']).name}" for row in rows
+def test_a_stamp_is_not_trusted(tmp_path, monkeypatch):
+    monkeypatch.setattr("imkern.labelling.inventory._stamp", lambda path: f"{os.path.getsize(path)} 0 0 0")
+    for index in (0, 4):
+        Image.fromarray(PICTURES[index]).save(tmp_path / f"{index}.bmp")
+    give(opened(tmp_path), red=[0], green=[1])
+    replace_with(tmp_path / "0.bmp", PICTURES[4])
+    replace_with(tmp_path / "4.bmp", PICTURES[8])
+    assert labels_of(opened(tmp_path)) == {"0.bmp": "green"}
+
+
+def taken_at(time):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = f"2026:05:01 {time}"
+    exif[0x8769] = 0
+    return exif
+
+
+PHOTO = data.coffee()
+WITH_ANIMAL = cv2.circle(PHOTO.copy(), (520, 330), 9, (30, 30, 30), -1)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "time", "keeps_label"),
+    [
+        (PHOTO, "10:00:00", True),
+        (np.rot90(PHOTO), "10:00:00", True),
+        (cv2.resize(PHOTO, (300, 200), interpolation=cv2.INTER_AREA), None, True),
+        (WITH_ANIMAL, None, False),
+        (PHOTO[..., ::-1], None, False),
+        (PHOTO, "10:00:07", False),
+    ],
+    ids=["saved again", "turned", "shrunk", "with an animal", "in other colours", "the next frame"],
+)
+def test_a_changed_file_keeps_its_label_only_if_it_shows_the_same(tmp_path, pixels, time, keeps_label):
+    Image.fromarray(PHOTO).save(tmp_path / "1.jpg", quality=92, exif=taken_at("10:00:00"))
+    give(opened(tmp_path), empty=[0])
+    replace_with(tmp_path / "1.jpg", pixels, quality=80, **({"exif": taken_at(time)} if time else {}))
+    assert labels_of(opened(tmp_path)) == ({"1.jpg": "empty"} if keeps_label else {})
+
+
+def test_a_picture_that_is_replaced_while_the_page_runs_loses_its_label(folder):
+    give(session := opened(folder), red=[0])
+    replace_with(folder / "00.png", PICTURES[8][8:])
+    first = next(csv.DictReader(io.StringIO(Exports(session).table().decode("utf-8-sig"))))
+    assert (first["label"], first["decided_by"]) == ("", "")
+    with pytest.raises(imkern.InputError, match="has been replaced"):
+        give(session, blue=[0])
+
+
+def test_rows_that_disagree_give_no_label(folder):
+    rows = "pool/00.png,fox\n./pool/00.png,fox\npool/../pool/00.png,deer\npool/01.png,fox\npool/01.png,fox\n"
+    (table := folder.parent / "first.csv").write_text(f"path,label\n{rows}")
+    with pytest.warns(imkern.ImkernWarning, match=r"00\.png is deer and fox"):
+        (session := opened(folder)).take_table_labels(table)
+    assert labels_of(session) == {"01.png": "fox"}
+
+
+DAMAGE = {
+    "emptied": lambda content: b"",
+    "cut short": lambda content: content[:9000],
+    "zeroed in the middle": lambda content: content[:4096] + bytes(4096) + content[8192:],
+    "overwritten": lambda content: b"x" * len(content),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_store_is_no_fresh_start_and_can_be_recovered(folder, damage):
+    give(session := opened(folder), red=[0, 1], blue=[8])
+    session.store.close()
+    store = folder / FILE_NAME
+    store.write_bytes(damaged := DAMAGE[damage](store.read_bytes()))
+    for _ in range(2):
+        with pytest.raises(imkern.InputError, match=r"recovery copy has 3 labels.*--recover"):
+            opened(folder)
+    assert labels_of(Session(folder, "fast", None, recover=True)) == {
+        "00.png": "red",
+        "01.png": "red",
+        "08.png": "blue",
     }
-    assert set(files_in(tmp_path / "sorted")) == wanted and files_in(folder) == before
-    assert "would double" in run("predict", "model", folder, "--sort-into", folder / "in", status=2).err
+    assert (folder / ".imkern-labels.damaged.sqlite").read_bytes() == damaged
+    assert {file.stat().st_mode & 0o077 for file in folder.glob(".imkern-labels*")} == {0}
+
+
+def test_an_empty_store_without_a_copy_is_refused_and_a_deleted_one_keeps_its_copy(folder):
+    (folder / FILE_NAME).touch()
+    with pytest.raises(imkern.InputError, match=r"empty.*no recovery copy"):
+        opened(folder)
+    (folder / FILE_NAME).unlink()
+    give(session := opened(folder), red=[0])
+    session.store.close()
+    (folder / FILE_NAME).unlink()
+    (session := opened(folder)).store.close()
+    assert "recovery copy has 1 label" in session.notices[0]
+    (folder / ".imkern-labels.recovery.old.sqlite").replace(folder / FILE_NAME)
+    assert labels_of(opened(folder)) == {"00.png": "red"}
+
+
+def test_a_commit_gets_past_the_cache_of_a_macs_drive(folder):
+    with opened(folder).store.reading() as connection:
+        assert connection.execute("PRAGMA fullfsync").fetchone() == (1,)
+
+
+def test_a_number_past_64_bits_is_a_bad_request(folder):
+    with serving(folder) as (client, root):
+        for change in ({"classes": [{"id": 2**70, "name": "x"}]}, {"classes": [{"id": -(2**70), "name": None}]}):
+            assert post(client, f"{root}api/change", change).status == 400
+        assert post(client, f"{root}api/merge", {"source": 2**70, "target": 1}).status == 400
+        assert client(f"{root}api/pictures?view=guessed&class={2**70}").status == 200
+
+
+def test_a_picture_that_lacked_memory_is_tried_again(folder, cache_dir):
+    Image.new("RGB", (4000, 4000), "red").save(folder / "big.png")
+    with imkern.config(memory_gb=0.05):
+        assert len(opened(folder, described=True).errors) == 1
+    assert opened(folder, described=True).errors == {}

@@ -158,3 +158,23 @@ def test_a_fault_of_the_machine_is_not_called_damage(model, tmp_path, monkeypatc
     monkeypatch.setattr("imkern.models.storage.schema.check_model", full)
     with pytest.raises(InputError, match=r"m: \[Errno 28\] No space left on device$"):
         imkern.load(tmp_path / "m")
+
+
+def test_a_picture_that_lacked_memory_is_read_with_more(tmp_path, cache_dir):
+    Image.new("RGB", (2000, 2000), "red").save(big := tmp_path / "big.png")
+    with imkern.config(memory_gb=0.01), pytest.raises(InputError, match="memory budget"):
+        ColourHistograms().transform([big])
+    assert len(ColourHistograms().transform([big])) == 1
+
+
+@pytest.mark.parametrize("file_format", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "PPM"])
+def test_zeros_after_a_picture_cost_little(file_format):
+    Image.new("RGB", (48, 48), "red").save(file := io.BytesIO(), file_format)
+    plain = read_picture(file.getvalue())
+    padded = file.getvalue() + bytes(4_000_000)
+    tracemalloc.start()
+    pixels = read_picture(padded)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(pixels, plain)
+    assert peak < 2 * len(padded)

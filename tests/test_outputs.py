@@ -1,9 +1,12 @@
 """No command destroys what the user has, and what is written can be read again."""
 
 import codecs
+import csv
+import errno
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -19,7 +22,7 @@ from PIL import Image
 import imkern
 from imkern.cli import upkeep
 from imkern.cli.output import relative_to_table, write_rows
-from imkern.io import read_dataset
+from imkern.io import find_pictures, read_dataset, tables
 from imkern.report import fonts, plot_explanation
 from imkern.report.figures import rendered
 from imkern.runtime.files import replacing
@@ -190,7 +193,7 @@ def test_odd_names_and_exact_numbers_come_back(run):
         shutil.copy(source, Path("pool") / name)
     os.mkdir("results")
     run("predict", "m", "pool", "-o", "results/out.csv")
-    assert {Path(path).name for path in read_dataset("results/out.csv").paths if os.path.exists(path)} > set(names)
+    assert {Path(path).name for path in find_pictures("results/out.csv") if os.path.exists(path)} > set(names)
 
     values = np.random.default_rng(0).normal(size=9) * 1e6
     rows = [f"{path},{value!r},{-value!r}\n" for path, value in zip(read_dataset("t.csv").paths, values.tolist())]
@@ -242,3 +245,29 @@ def test_names_in_any_script_are_no_boxes(name, monkeypatch, recwarn):
             (name, True) if family else (f"<{ord(name):04X}>", False)
         )
     assert rendered(figure, "png")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "text", ["x;=2+2", "x,@a", "x\t+1", "x\n=1", 'x;"=1', "x; -1", " =1", "x;'=1", "\t=1", "a;b-c'"]
+)
+def test_no_way_to_split_a_table_makes_a_formula(text, delimiter):
+    written = tables.format_row(["path", "label"], delimiter) + tables.format_row(["p", text], delimiter)
+    for splitter in ",;\t":
+        cells = [cell for row in csv.reader(io.StringIO(written, newline=""), delimiter=splitter) for cell in row]
+        assert [cell for cell in cells if cell.lstrip(" ").startswith(tuple("=+-@"))] == []
+    assert tables.parse_table(Path("t"), written, delimiter, 1).columns["label"] == [text]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_named(run, monkeypatch):
+    assert "error: /dev/full: No space" in run("predict", "m", "pool", "-o", "/dev/full", status=2).err
+
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(shutil, "copyfileobj", no_space)
+    assert re.search(
+        r"error: .*sorted.*\.png: No space", run("predict", "m", "pool", "--sort-into", "sorted", status=2).err
+    )
+    assert "error: t.old.csv: No space" in run("predict", "m", "pool", "-o", "t.csv", status=2).err

@@ -35,7 +35,7 @@ from imkern.kernels import (
     tiling,
 )
 from imkern.learn import LeastSquaresSVM
-from imkern.pipeline import channels, copies
+from imkern.pipeline import channels
 from imkern.pipeline.presets import make_kernel
 from imkern.pipeline.terms import Scaling, Term
 from imkern.structures.channels import Channels
@@ -102,7 +102,7 @@ def test_its_tiles_are_cached_by_all_that_was_fitted(reference, cache_dir, monke
     assert np.array_equal(clone(kernel)(X), gram) and len(list(cache_dir.iterdir())) == n_entries
     assert not np.allclose(kernel.with_weights(kernel.weights[::-1])(X), gram)
     n_entries = len(list(cache_dir.iterdir()))
-    make_kernel("classic", [Centroids(), "histogram"])(X)
+    make_kernel("classic", [Centroids(), "corner-matching"])(X)
     assert len(list(cache_dir.iterdir())) == n_entries
 
 
@@ -208,24 +208,6 @@ def test_a_kept_stack_refits_to_the_same_model():
 def test_features_past_the_budget_are_refused():
     with config(memory_gb=1e-4), pytest.raises(InputError, match="holding the features of 12 pictures"):
         make_kernel("classic")(PICTURES)
-
-
-def test_cautious_groups_stop_at_half_a_class():
-    codes = np.repeat([0, 1], [6, 3])
-    chain = [copies.Pair(0.9, i, i + 1) for i in range(8)]
-    assert copies.find_groups(chain, codes, np.arange(9)).tolist() == [0, 0, 0, 3, 3, 3, 6, 7, 8]
-    assert copies.describe_groups(np.array([0, 0, 2, 3, 3, 3])).endswith("repeated shots, in 2 groups")
-    assert copies.describe_groups(np.array([0, 0, 2])).startswith("2 pictures") and not copies.describe_groups(
-        codes[:1]
-    )
-
-
-def test_copies_are_found_across_chunks_and_when_blank(monkeypatch, rng):
-    monkeypatch.setattr(copies, "CHUNK", 2)
-    blank = np.zeros((20, 20, 3), np.uint8)
-    pictures = [PICTURES[0], blank, PICTURES[5], np.uint8(0.9 * PICTURES[0]), blank, blank + 99]
-    described = make_kernel("fast", ["histogram"]).extraction.describe(pictures).channels
-    assert [pair[1:] for pair in copies.similar_pairs(described)] == [(1, 4), (0, 3)]
 
 
 def test_a_like_layout_in_other_colours_is_no_conflict(recwarn):

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -187,7 +188,7 @@ def test_an_upload_gets_the_answer_of_its_file(ask, model, model_file, run, rng,
         (expected,) = map(asdict, model.review([name]))
         assert ask("/predict", *form((name, content))).json == expected
         assert ask("/predict", content).json == expected | {"path": None}
-    assert list(run("predict", model_file, name).rows[0]) == list(expected)
+    assert list(run("predict", model_file, name).rows[0]) == [*expected, "decided_by", "guess"]
 
 
 def test_many_clients_get_their_own_answers(ask, model):
@@ -494,3 +495,16 @@ def test_the_page_sends_extra_columns(page, regressor):
         page.get_by_label("site").fill("south")
         choose(page, "red.png", RED)
         expect(page.locator("#label")).to_have_text(f"{expected:.4g}")
+
+
+@pytest.mark.parametrize("is_second", [False, True])
+def test_half_a_header_does_not_hold_its_connection(monkeypatch, is_second):
+    monkeypatch.setattr(running, "HEADER_SECONDS", 0.2)
+    slow = Stub(lambda: time.sleep(0.4) or 1.0)
+    with hosted(slow) as client, closing(client.connect()) as connection:
+        connection.connect()
+        if is_second:  # an answer may take longer than a header may
+            connection.request("POST", "/predict", RED)
+            assert json.loads(connection.getresponse().read())["score"] == 1
+        connection.sock.sendall(b"GET /health HTTP/1.1\r\nHost: loc")
+        assert connection.sock.recv(1) == b""

@@ -66,7 +66,7 @@ def locate(name: str, revision: str | None = None, *, download: bool = True) -> 
     if os.path.isdir(name):
         return _in_folder(Path(name), revision)
     require(
-        not os.path.isabs(name),
+        not (os.path.isabs(name) or name.startswith("./")),
         f"the backbone's folder {name} is not there. Name its place with --backbone, or with imkern.load(backbone=...)",
     )
     weights = _in_hub_cache(name, revision)

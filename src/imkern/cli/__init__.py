@@ -4,15 +4,14 @@ import atexit
 import gc
 import sys
 import warnings
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from imkern import __version__
 from imkern.cli import checking, discover, evaluating, labelling, research, serving, supervised, upkeep
 from imkern.cli.interrupts import prompt_interrupts
-from imkern.cli.output import say
+from imkern.cli.output import say, warning_printer
 from imkern.runtime import ImkernWarning, InputError
 
 # New objects between two searches for cycles. With Python's 700, the libraries' half a million objects are searched
@@ -50,26 +49,13 @@ def _root(
     pass
 
 
-def _warning_printer() -> Callable[..., None]:
-    told = set()
-
-    def show(message: Any, category: Any, *_: Any, **__: Any) -> None:
-        if hasattr(category, "gist"):  # a note that holds for many pictures is said once
-            if (gist := category.gist(str(message))) in told:
-                return
-            told.add(gist)
-        say(f"warning: {message}")
-
-    return show
-
-
 def main() -> None:
     gc.set_threshold(_COLLECT_EVERY)
     atexit.register(gc.freeze)  # searching them once more on the way out takes half a second
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with warnings.catch_warnings(), prompt_interrupts():
-        warnings.showwarning = _warning_printer()
+        warnings.showwarning = warning_printer()
         warnings.simplefilter("default", ImkernWarning)
         try:
             app(prog_name="imkern")

@@ -43,7 +43,10 @@ def _print(summary: dict[str, Any]) -> None:
     if summary["window"]:
         print(f"In deep pictures, {summary['window']}.")
     findings = {
-        "groups of copies or repeated shots": [" = ".join(group[:N_NAMED]) for group in summary["copies"]],
+        "groups of copies, of which one is enough": [" = ".join(group[:N_NAMED]) for group in summary["copies"]],
+        "groups of related shots, which a split keeps together": [
+            ", ".join(group[:N_NAMED]) for group in summary["related"]
+        ],
         "blank pictures": summary["blank"],
         "unreadable pictures": list(summary["unreadable"]),
         "skipped files and folders": summary["skipped"],

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from imkern.cli.output import say
 from imkern.runtime.cache import digest
+from imkern.runtime.files import naming
 
 DEFAULT = "imkern-demo"
 RECORD = ".imkern-demo.json"  # the digest of each file that the demo wrote
@@ -45,4 +46,5 @@ def demo_folder(asked: Path | None) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        (folder / RECORD).write_text(json.dumps(_digests(folder)))
+        with naming(folder / RECORD):
+            (folder / RECORD).write_text(json.dumps(_digests(folder)))

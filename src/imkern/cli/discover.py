@@ -12,17 +12,18 @@ import imkern
 from imkern.cli import options as o
 from imkern.cli.estimators import load_as
 from imkern.cli.output import finish, say, settle_preset, tell_of_window, write_rows
-from imkern.runtime import require
+from imkern.runtime import InputError, require
+from imkern.runtime.files import unused_name
 
 N_MAPS = 12
 
 
-def _pictures_in(folder: Path) -> list[str]:
-    from imkern.io import find_pictures
+def _pictures_in(folder: Path, *, as_labels: bool = False) -> list[str]:
     from imkern.io.addresses import is_address
+    from imkern.io.datasets import find_pictures, find_vouched_pictures
 
     require(folder.exists() or is_address(folder), f"{folder}: no such folder")
-    return find_pictures(folder)
+    return find_vouched_pictures(folder) if as_labels else find_pictures(folder)
 
 
 @o.computing
@@ -31,24 +32,53 @@ def index(
     output: o.Output,
     preset: o.Preset = "auto",
     backbone: o.Backbone = None,
-    rebuild: Annotated[bool, Option("--rebuild", help="Fit an existing index's settings anew.")] = False,
+    rebuild: Annotated[
+        bool, Option("--rebuild", help="Build it anew, also if it is damaged or fell back on classic.")
+    ] = False,
 ) -> None:
     """Build a search index, or bring an existing one up to date."""
     paths = _pictures_in(folder)
-    old = load_as(output, imkern.ImageIndex, wanted="an index to update") if output.exists() else None
+    old = _index_at(output, rebuild)
     is_same_kind = old and preset in ("auto", old.preset_) and backbone in (None, old.backbone)
-    if old and is_same_kind and rebuild:
-        built = old.set_params(preset=old.preset_, unreadable="skip").fit(paths)
-    elif old and is_same_kind and _reads_alike(old):
+    if old and is_same_kind and not rebuild and _reads_alike(old):
         built = old.set_params(unreadable="skip").update(paths)
     else:
-        preset = settle_preset(preset, None, backbone)
+        if old and is_same_kind and preset == "auto":
+            preset, backbone = _asked_preset(old), old.backbone
+        # It keeps the preset that was asked for, so that a rebuild can try again what auto could not have.
         built = imkern.ImageIndex(preset, backbone=backbone, unreadable="skip").fit(paths)
+        if preset == "auto" and not backbone:
+            say(f"Using the {built.preset_} preset.")
+    if rebuild and not old and output.is_file() and not _is_damaged_index(output):
+        say(f"{output} cannot be opened as an index, so it is kept as {output.rename(unused_name(output, 'old'))}.")
     built.save(output)
     changes = ", ".join(f"{count} {what}" for what, count in built.changes_.items())
     say(f"{output} holds {len(built.paths_)} pictures: {changes}.")
     tell_of_window(built._kernel.extraction.reading)
     finish(built.skipped_)
+
+
+def _index_at(path: Path, rebuild: bool) -> Any:
+    """None if there is none; for a rebuild, also if the file cannot be opened. A model is never replaced."""
+    if not path.exists():
+        return None
+    if rebuild:
+        try:
+            imkern.load(path)
+        except InputError:
+            return None
+    return load_as(path, imkern.ImageIndex, wanted="an index to update")
+
+
+def _is_damaged_index(path: Path) -> bool:
+    from imkern.io.index_file import is_index_file
+
+    return not path.stat().st_size or is_index_file(path)
+
+
+def _asked_preset(index: Any) -> str:
+    """Version 0.1 stored classic also where auto had fallen back on it."""
+    return "auto" if (index._written_by, index.preset) == ("0.1.0", "classic") else index.preset
 
 
 def _reads_alike(old: Any) -> bool:
@@ -124,7 +154,7 @@ def outliers(
         from imkern.report import figures, pictures
 
         figures.require_figure_path(plot)
-    paths, usual = _pictures_in(folder), normal and _pictures_in(normal)
+    paths, usual = _pictures_in(folder), normal and _pictures_in(normal, as_labels=True)
     preset = settle_preset(preset, None, backbone)
     found = imkern.outliers(paths, usual, preset=preset, backbone=backbone)
     order = np.argsort(-found.scores, kind="stable")

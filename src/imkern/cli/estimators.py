@@ -46,6 +46,7 @@ def new_inspector(task: str, preset: str, backbone: str | None, others: dict[str
     if task != "inspection":
         return None
     given = {name: value for name, value in settings.items() if value is not None and name != "defects"}
+    given["drop_outliers"] = not given.pop("keep_outliers", False)
     return imkern.ImageInspector(settle_preset(preset, None, backbone), backbone=backbone, unreadable="skip", **given)
 
 

@@ -1,6 +1,7 @@
 """`imkern evaluate`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ import imkern
 from imkern.cli import graphs, inspecting
 from imkern.cli import options as o
 from imkern.cli.estimators import load_model, new_inspector, new_model, refuse_given, with_wishes
-from imkern.cli.output import finish, plain, print_table, relative_to_table, say, write_rows
+from imkern.cli.output import about_this_run, finish, plain, print_table, relative_to_table, say, write_rows
 
 
 @o.computing
@@ -40,6 +41,7 @@ def evaluate(
     false_rejects: o.FalseRejects = None,
     size: o.Size = None,
     mask: o.Mask = None,
+    keep_outliers: o.KeepOutliers = False,
     good: o.Good = "good",
 ) -> None:
     """Estimate how well a model would do, beside simple baselines. DATA may hold train/ and test/, or graphs."""
@@ -48,7 +50,12 @@ def evaluate(
 
     wishes: dict[str, Any] = {"class_weight": class_weight, "catch": catch, "max_error": max_error}
     for_models = {"kernel": kernels, "column": columns, "landmarks": landmarks, "repeats": repeats} | wishes
-    for_inspectors = {"false_rejects": false_rejects, "size": size, "mask": mask}
+    for_inspectors = {
+        "false_rejects": false_rejects,
+        "size": size,
+        "mask": mask,
+        "keep_outliers": keep_outliers or None,
+    }
     if is_tu(data):
         for_pictures: dict[str, Any] = {
             "model": model,
@@ -86,14 +93,18 @@ def evaluate(
             estimator, found.paths, found.labels, found.groups, columns=found.columns or None, **settings
         )
         _tell_of_groups(found, outcome.groups, export_groups, excel)
-    if as_json:
-        print(json.dumps(outcome.summary, indent=2))
-    else:
+    name = os.path.abspath(model) if model else outcome.summary["model"]
+    outcome.summary.update(about_this_run(data, name))
+    if not as_json:
         (inspecting.print_evaluation if "auroc" in outcome.summary else print_evaluation)(outcome.summary)
-    if report:
-        from imkern.report import write_report
+    try:
+        if report:
+            from imkern.report import write_report
 
-        write_report(outcome, report)
+            write_report(outcome, report)
+    finally:
+        if as_json:  # last, since the report may add warnings
+            print(json.dumps(outcome.summary | about_this_run(data, name), indent=2))
     finish(outcome.summary["skipped"])
 
 
@@ -137,8 +148,8 @@ def _training_and_test_set(data: Path, **settings: Any) -> tuple[Any, Any]:
 
 
 def _tell_of_groups(found: Any, numbers: Any, table: Path | None, excel: bool) -> None:
+    from imkern.collection.related import describe_groups
     from imkern.io.tables import exact_cells
-    from imkern.pipeline.copies import describe_groups
 
     if found.groups is None and (note := describe_groups(numbers[numbers >= 0])):
         say(f"{note}. --export-groups writes them as a table to correct, and --no-auto-groups switches this off.")

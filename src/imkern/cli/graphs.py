@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from imkern.cli.output import plain, print_table
+from imkern.cli.output import about_this_run, plain, print_table
 from imkern.runtime import InputError, require
 
 
@@ -47,7 +47,7 @@ def evaluate(folder: Path, choices: list[str] | None, task: str, repeats: int, s
         task = "regression"
     summary = compare_kernels(G, y, choices or usual_kernels(G), task=task, repeats=repeats, seed=seed)
     if as_json:
-        print(json.dumps(summary, indent=2))
+        print(json.dumps(summary | about_this_run(folder, ", ".join(summary["kernels"])), indent=2))
         return
     form = ".1%" if summary["metric"] == "accuracy" else ".3g"
     print(plain(f"{summary['n_graphs']} graphs, {summary['protocol']}."), end="\n\n")

@@ -11,7 +11,7 @@ from typing import Any
 
 from imkern.cli.output import say
 from imkern.runtime import InputError, require
-from imkern.runtime.files import is_stream, real, require_writable, unused_name
+from imkern.runtime.files import is_stream, real, replacing, require_writable, unused_name
 
 OUTPUT_FILES = ("output", "report", "export_groups", "plot")
 OUTPUT_FOLDERS = ("sort_into", "maps")
@@ -78,7 +78,7 @@ def _keeping_typed_labels(path: Path) -> Iterator[None]:
     is_old = os.path.isfile(path)
     before = path.stat().st_mtime_ns if is_old else None
     old_columns = _filled_columns(path) if is_old else []
-    copy = shutil.copy2(path, unused_name(path, "old")) if old_columns and not _is_as_written(path) else None
+    copy = _old_copy(path) if old_columns and not _is_as_written(path) else None
     try:
         yield
     finally:
@@ -92,6 +92,15 @@ def _keeping_typed_labels(path: Path) -> Iterator[None]:
             os.unlink(copy)
         if new_columns:
             _note_as_written(path)
+
+
+def _old_copy(path: Path) -> Path:
+    copy = unused_name(path, "old")
+    with open(path, "rb") as original, replacing(copy) as file:
+        shutil.copymode(path, file.name)
+        shutil.copyfileobj(original, file)
+    shutil.copystat(path, copy)
+    return copy
 
 
 def _filled_columns(file: Path) -> list[str]:

@@ -1,24 +1,22 @@
 """What `train`, `predict` and `evaluate` do for an inspector."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import imkern
-from imkern.cli.guard import require_no_input
 from imkern.cli.output import finish, plain, print_table, say, tell_of_window
 from imkern.runtime import require
 
 
 def train(inspector: Any, data: Path, good: str, defects: Path | None, output: Path, thumbnails: bool) -> None:
-    from imkern.io import find_pictures
+    from imkern.io.datasets import find_vouched_pictures
     from imkern.io.inspection_sets import read_good
 
     paths, known, groups = read_good(data, good)
     if defects:
         require(defects.exists(), f"{defects}: no such folder")
-        known = list(dict.fromkeys(known + find_pictures(defects)))
+        known = list(dict.fromkeys(known + find_vouched_pictures(defects)))
         places = set(map(os.path.realpath, known))
         is_good = [os.path.realpath(path) not in places for path in paths]  # the defects may lie inside DATA
         paths, groups = (
@@ -27,6 +25,7 @@ def train(inspector: Any, data: Path, good: str, defects: Path | None, output: P
         )
     inspector.fit(paths, known, groups=groups).save(output, thumbnails=thumbnails)
     n_good, n_known = (sum(path not in inspector.skipped_ for path in some) for some in (paths, known))
+    n_good -= len(inspector.outliers_)
     say(f"Trained on {n_good} good pictures{f' and {n_known} defects' if known else ''}, and wrote {output}.")
     rate = inspector.false_rejects_
     promise = f", which should reject about {rate:.1%} of good parts" if rate else ""
@@ -34,31 +33,6 @@ def train(inspector: Any, data: Path, good: str, defects: Path | None, output: P
     say(f"The smallest fault that it can expect to see is about {inspector.smallest_fault_} pixels across; see --size.")
     tell_of_window(inspector._trained.looker.reading)
     finish(inspector.skipped_)
-
-
-def map_writer(inspector: Any, folder: Path, sources: list[Path]) -> Callable[[Any, Any], None]:
-    """Writes NAME.map.png for each picture. Two pictures of one name both get theirs."""
-    from imkern.io import find_pictures
-    from imkern.io.pictures import fetch, to_pixels
-    from imkern.io.sorted_folders import harmless, numbered, require_outside
-    from imkern.report.inspection import LARGEST_MAP, map_png
-    from imkern.runtime.files import replacing
-
-    require_outside(folder, sources)
-    folder.mkdir(parents=True, exist_ok=True)
-    taken: set[str] = set()
-    listed = [path for path in find_pictures(*filter(Path.is_file, sources)) if ".map" in os.path.realpath(path)]
-    reading = inspector._trained.looker.reading.as_configured()
-
-    def write(said: Any, heat: Any) -> None:
-        stem = next(name for name in numbered(harmless(Path(said.path).stem)) if name.casefold() not in taken)
-        taken.add(stem.casefold())
-        target = folder / f"{stem}.map.png"
-        require_no_input([target], listed)
-        with replacing(target, durable=False) as file:
-            file.write(map_png(to_pixels(fetch(said.path), reading, LARGEST_MAP)[0], heat, said.threshold))
-
-    return write
 
 
 def evaluate(inspector: Any, data: Path, good: str, *, is_trained: bool, shots: int | None, seed: int) -> Any:

@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import webbrowser
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,9 @@ def label(
     folder: o.Folder,
     labels: Annotated[Path | None, Option(metavar="TABLE", help="Take first labels from this CSV table.")] = None,
     from_folders: Annotated[bool, Option("--from-folders", help="Take the sub-folders as first labels.")] = False,
+    recover: Annotated[
+        bool, Option("--recover", help="If the labels' file is damaged, go on from its recovery copy.")
+    ] = False,
     port: Annotated[int, Option(min=0, max=65535, help="By default any free port.")] = 0,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
     preset: o.Preset = "auto",
@@ -32,8 +36,11 @@ def label(
 
     on_interrupt_say("Stopped. Your labels are saved, and the same command goes on from here.")
     require(folder.is_dir(), f"{folder}: no such folder")
-    with listen("127.0.0.1", port) as listener, tempfile.TemporaryDirectory() as private:
-        session = Session(folder, preset, backbone)
+    with listen("127.0.0.1", port) as listener, tempfile.TemporaryDirectory() as private, ExitStack() as stack:
+        session = Session(folder, preset, backbone, recover=recover)
+        stack.callback(session.store.close)
+        for notice in session.notices:
+            say(notice)
         if labels:
             session.take_table_labels(labels)
         if from_folders:

@@ -50,6 +50,9 @@ FalseRejects = Annotated[
 ]
 Size = Annotated[int | None, Option(help="Inspection: look at about so many pixels squared. By default 448 or more.")]
 Mask = Annotated[Path | None, Option(metavar="PICTURE", help="Inspection: white where to inspect.")]
+KeepOutliers = Annotated[
+    bool, Option("--keep-outliers", help="Inspection: also learn from the good pictures that look defective.")
+]
 Columns = Annotated[
     list[str] | None, Option("--column", help="Learn from this column of the table too; may be repeated.")
 ]
@@ -126,13 +129,21 @@ def _reading_tables(
     images: Annotated[Path | None, Option(metavar="DIR", help="Where a table's pictures are.")] = None,
     path_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of pictures.")] = None,
     label_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of labels.")] = None,
+    group_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of groups, such as patients, which no split parts.")
+    ] = None,
+    guesses_checked: Annotated[
+        bool,
+        Option("--guesses-checked", help="Use a model's guesses in the data as labels: you have checked them."),
+    ] = False,
     merge_labels: Annotated[
         bool, Option("--merge-labels", help="Take labels that differ only in case or spaces for one.")
     ] = False,
 ) -> AbstractContextManager[Any]:
     from imkern.io.listings import laid_out
 
-    return laid_out(images=images, path_column=path_column, label_column=label_column, merge_labels=merge_labels)
+    columns = {"path_column": path_column, "label_column": label_column, "group_column": group_column}
+    return laid_out(images=images, merge_labels=merge_labels, guesses_checked=guesses_checked, **columns)
 
 
 Command = Callable[..., None]

@@ -1,12 +1,15 @@
 """Printing: results to standard output or a file, everything else to standard error."""
 
 import io
+import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import typer
+
+_warnings: dict[str, str] = {}  # that were printed, by their gist; one for the process, as the warning filters are
 
 
 def plain(text: object) -> str:
@@ -16,6 +19,27 @@ def plain(text: object) -> str:
 
 def say(message: str) -> None:
     print(plain(message), file=sys.stderr, flush=True)
+
+
+def warning_printer() -> Callable[..., None]:
+    """For ``warnings.showwarning``, once per command."""
+    _warnings.clear()
+
+    def show(message: Any, category: Any, *_: Any, **__: Any) -> None:
+        # A note that holds for many pictures is said once.
+        gist = category.gist(str(message)) if hasattr(category, "gist") else str(message)
+        if gist not in _warnings:
+            _warnings[gist] = str(message)
+            say(f"warning: {message}")
+
+    return show
+
+
+def about_this_run(data: Path, model: str | None) -> dict[str, Any]:
+    """For a report or a JSON document, with all the warnings that the command has printed so far."""
+    from imkern.evaluation.provenance import provenance
+
+    return provenance(os.path.abspath(data), model, list(_warnings.values()))
 
 
 def settle_preset(preset: str, kernels: Any = None, backbone: str | None = None) -> str:
@@ -44,7 +68,7 @@ def finish(errors: Mapping[str, str]) -> None:
 def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]], excel: bool = False) -> None:
     """In UTF-8, whatever the system's own encoding, unless they go to a terminal."""
     from imkern.io.tables import write_table
-    from imkern.runtime.files import replacing
+    from imkern.runtime.files import naming, replacing
 
     if path:
         with replacing(path) as file:
@@ -58,7 +82,8 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
     else:
         stdout.reconfigure(encoding="utf-8", newline="", line_buffering=True)
         stdout.write("\ufeff" * excel)
-    write_table(stdout, header, rows)
+    with naming("standard output"):
+        write_table(stdout, header, rows)
 
 
 def relative_to_table(picture: str, table: Path | None) -> str:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 import imkern
 from imkern.cli import graphs
 from imkern.cli import options as o
-from imkern.cli.output import finish, print_table, settle_preset
+from imkern.cli.output import about_this_run, finish, print_table, settle_preset
 from imkern.runtime import InputError
 
 
@@ -87,7 +87,7 @@ def diagnose(
     summary |= {"size": len(matrix), "verdict": str(found), "dominance_bound": bound and asdict(bound)}
     summary |= _about_sweep(sweep, source) if sweep else {}
     if as_json:
-        print(json.dumps(summary, indent=2))
+        print(json.dumps(summary | about_this_run(data, None if source is None else kernel), indent=2))
     else:
         _print(summary, bound)
     if plot:

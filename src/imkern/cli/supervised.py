@@ -49,17 +49,26 @@ def train(
     false_rejects: o.FalseRejects = None,
     size: o.Size = None,
     mask: o.Mask = None,
+    keep_outliers: o.KeepOutliers = False,
     good: o.Good = "good",
-    thumbnails: Annotated[bool, Option(help="Keep small copies of the pictures, which explanations show.")] = True,
+    thumbnails: Annotated[
+        bool, Option(help="Embed small copies of the pictures, for explanations on other machines.")
+    ] = False,
 ) -> None:
     """Train a model on labelled pictures, or an inspector on good ones, and save it."""
+    from imkern.collection.related import describe_groups
     from imkern.io import find_pictures, read_dataset
     from imkern.io.folders import find_split
-    from imkern.pipeline.copies import describe_groups
 
     wishes: dict[str, Any] = {"class_weight": class_weight, "catch": catch, "max_error": max_error}
     others = {"kernel": kernels, "unlabelled": unlabelled, "column": columns, "landmarks": landmarks} | wishes
-    own = {"defects": defects, "false_rejects": false_rejects, "size": size, "mask": mask}
+    own = {
+        "defects": defects,
+        "false_rejects": false_rejects,
+        "size": size,
+        "mask": mask,
+        "keep_outliers": keep_outliers or None,
+    }
     if inspector := new_inspector(task, preset, backbone, others, **own):
         inspecting.train(inspector, data, good, defects, output, thumbnails)
         return
@@ -74,7 +83,7 @@ def train(
         pool = {real(path): path for path in found.unlabelled + find_pictures(unlabelled)}
         extra["unlabelled"] = [path for place, path in pool.items() if place not in labelled]
     elif found.unlabelled:
-        say(f"{len(found.unlabelled)} rows without a label are left out; --unlabelled would learn from them too.")
+        say(f"{len(found.unlabelled)} pictures without a label are left out; --unlabelled would learn from them too.")
     model = new_model(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
     model = with_wishes(model, **wishes)
     model.fit(found.paths, found.labels, found.groups, columns=found.columns or None, **extra)
@@ -114,7 +123,10 @@ def predict(
     maps: Annotated[Path | None, Option(metavar="DIR", help="Inspection: also write heat maps, on one scale.")] = None,
 ) -> None:
     """Predict the label of each picture, and mark those that need a second look."""
-    from imkern.io.sorted_folders import DOUBTFUL, SortedFolders
+    from imkern.cli.maps import MapWriter
+    from imkern.io.guesses import DECIDED_BY, GUESS
+    from imkern.io.sort_record import DOUBTFUL, MODEL
+    from imkern.labelling.sorted_folders import SortedFolders
     from imkern.models.inspection.inspector import Inspection
     from imkern.models.inspection.trained import DEFECT, GOOD
     from imkern.models.supervised import Prediction
@@ -123,7 +135,6 @@ def predict(
     loaded = load_model(model, preset, backbone)
     inspects = isinstance(loaded, imkern.ImageInspector)
     require(inspects or not maps, f"--maps is for an inspector, but {model} holds an {type(loaded).__name__}")
-    extras = {"on_map": inspecting.map_writer(loaded, maps, pictures)} if maps else {}
     folders = None
     if sort_into:
         require(not isinstance(loaded, imkern.ImageRegressor), f"--sort-into needs classes, but {model} gives numbers")
@@ -131,8 +142,11 @@ def predict(
         folders = SortedFolders(sort_into, classes, link=link, sources=pictures)
     if pictures == [Path("-")] and not loaded.columns_:
         requests: Iterable[tuple[list[str], Any]] = ((paths, None) for paths in arriving_paths())
+        listed: list[str] = []
     else:
-        requests = [_inputs(loaded, pictures)]
+        requests = [(listed, _)] = [_inputs(loaded, pictures)]
+    map_writer = MapWriter(loaded, maps, pictures, listed) if maps else None
+    extras = {"on_map": map_writer} if map_writer else {}
     errors = {}
 
     def rows() -> Iterator[tuple[Any, ...]]:
@@ -143,11 +157,15 @@ def predict(
                     errors[prediction.path] = prediction.error
                 elif folders:
                     folders.add(prediction.path, prediction.label, doubtful=prediction.needs_review)
-                yield astuple(prediction)
+                # The guess stands twice, so that a label that is corrected in a spreadsheet shows.
+                row = *astuple(prediction), None if prediction.error else MODEL, prediction.label
+                yield (*row, map_writer.written.pop(prediction.path, None)) if map_writer else row
 
-    write_rows(output, [field.name for field in fields(Inspection if inspects else Prediction)], rows(), excel)
+    header = [field.name for field in fields(Inspection if inspects else Prediction)]
+    write_rows(output, [*header, DECIDED_BY, GUESS, *["map"] * bool(maps)], rows(), excel)
     if folders:
-        say(f"Sorted {folders.n_placed} pictures into {sort_into}. Those that need a second look are in {DOUBTFUL}.")
+        done = f"Sorted {folders.n_placed} pictures into {sort_into}"
+        say(f"{done}. Those that need a second look are in {DOUBTFUL}.{folders.note()}")
     finish(errors)
 
 

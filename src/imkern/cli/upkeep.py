@@ -12,6 +12,7 @@ from imkern.cli import inspecting
 from imkern.cli import options as o
 from imkern.cli.evaluating import print_evaluation
 from imkern.cli.output import plain, say, settle_preset
+from imkern.runtime.files import naming
 
 SHOTS = 8  # of the 20 pictures per class, so that most are left to test on
 PART_SIZE = 224  # enough for these faults, and five times as quick as the default
@@ -27,7 +28,7 @@ def demo(
     """Make two small tasks, train, evaluate and explain."""
     from imkern.cli.demo_folder import demo_folder
 
-    with demo_folder(folder) as free_folder:
+    with demo_folder(folder) as free_folder, naming(free_folder):
         _run_demo(free_folder, preset)
 
 

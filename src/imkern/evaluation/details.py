@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from imkern.evaluation.metrics import Trials, recalls, wilson_interval
+from imkern.evaluation.metrics import Trials, recalls
 from imkern.evaluation.mistakes import Mistake
 from imkern.evaluation.splits import Split
 from imkern.runtime import warn
@@ -38,7 +38,7 @@ def about_classes(
 
 def _recall_interval(trials: Trials, predicted: np.ndarray, code: int) -> tuple[float, float]:
     own = trials.truth == code
-    return wilson_interval(float(np.mean(predicted[own] == code)), len(set(trials.groups[own])))
+    return trials.take(own).interval(predicted[own] == code)
 
 
 def _false_alarms(classes: list[Any], confusion: np.ndarray) -> dict[Any, float]:

@@ -9,12 +9,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from imkern.evaluation.cross_validation import Protocol, cross_validate
 from imkern.evaluation.inspection import evaluate_inspector
+from imkern.evaluation.provenance import common_folder, provenance
 from imkern.evaluation.trained import evaluate_trained
 from imkern.features.describing import remembering_features
 from imkern.models import ImageInspector
 from imkern.pipeline.columns import pictures_and_columns
 from imkern.runtime import require
-from imkern.runtime.errors import require_count
+from imkern.runtime.errors import recording_warnings, require_count
 from imkern.structures.labels import as_cells
 
 
@@ -70,7 +71,8 @@ def evaluate(
     y : array-like of shape (n,)
         The labels, or the numbers.
     groups : array-like of shape (n,), default=None
-        Pictures of one group stay on one side of each split. By default, repeated shots are found.
+        Pictures of one group stay on one side of each split. By default, repeated shots are found. Copies always
+        stay together, unless the model's ``find_groups`` is False.
     columns : mapping of str to array-like of shape (n,), or a table, default=None
         Extra columns, for a model that takes them.
     shots : int, default=None
@@ -98,7 +100,8 @@ def evaluate(
 
     References
     ----------
-    Wilson (1927). Probable inference, the law of succession, and statistical inference. JASA 22.
+    Gaffke (2005). Three test statistics for a nonparametric one-sided hypothesis on the mean of a nonnegative variable.
+    Mathematical Methods of Statistics 14.
     """
     is_model = isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model))
     is_inspector = isinstance(model, ImageInspector)
@@ -115,15 +118,19 @@ def evaluate(
         test = np.array(as_cells(test, len(pictures), "marks in test").tolist())
         require(test.dtype == bool and 0 < test.sum() < len(test), "test must be true for some pictures, and not all")
 
-    if is_inspector:
-        require(repeats in (None, 1), "an inspector is tested on one split; for another, change the seed")
-        found = evaluate_inspector(
-            model, pictures, y, groups, good=good, masks=masks, refit=refit, shots=shots, seed=seed
-        )
-    elif refit:
-        with remembering_features():
-            found = cross_validate(model, pictures, y, groups, columns, Protocol(shots, repeats, seed, test), probe)
-    else:
-        found = evaluate_trained(model, pictures, y, groups, columns)
+    require(
+        not is_inspector or repeats in (None, 1), "an inspector is tested on one split; for another, change the seed"
+    )
+    with recording_warnings() as warned:
+        if is_inspector:
+            found = evaluate_inspector(
+                model, pictures, y, groups, good=good, masks=masks, refit=refit, shots=shots, seed=seed
+            )
+        elif refit:
+            with remembering_features():
+                found = cross_validate(model, pictures, y, groups, columns, Protocol(shots, repeats, seed, test), probe)
+        else:
+            found = evaluate_trained(model, pictures, y, groups, columns)
     summary, numbers, mistakes = found
+    summary |= provenance(common_folder(pictures), " ".join(repr(model).split()), warned)
     return Evaluation(summary=summary, groups=numbers, _mistakes=mistakes)

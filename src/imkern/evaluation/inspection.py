@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from imkern.evaluation.leaks import copies_among, warn_of_copies
+from imkern.collection.related import find_related
+from imkern.evaluation.intervals import auroc, mean_interval
+from imkern.evaluation.leaks import copies_among, warn_of_copies, warn_of_missing_pictures
 from imkern.evaluation.localisation import PixelCounts
-from imkern.evaluation.metrics import Z, wilson_interval
 from imkern.evaluation.splits import few_shots
-from imkern.evaluation.survey import repeats_among
-from imkern.features.fingerprints import Fingerprints, open_thumbnail
+from imkern.evaluation.verdict import inspection_verdict
+from imkern.features.fingerprints import Fingerprints, digests_of
 from imkern.io.pictures import name_of, read_pixels
+from imkern.io.thumbnails import open_thumbnail
 from imkern.models import ImageInspector
 from imkern.models.inspection.inspector import Inspection
 from imkern.models.inspection.trained import DEFECT
-from imkern.pipeline.channels import FINGERPRINTS
+from imkern.models.inspection.training import MOST_SHOTS
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.extraction import Extraction, skips
+from imkern.pipeline.presets import extractors_for
 from imkern.runtime import require
 from imkern.structures.channels import Channels, concatenate
 from imkern.structures.labels import as_labels, number_groups
-
-# These only choose the wording, and were set by hand.
-SOLVED_AUROC, SOLVED_MISSES = 0.95, 0.1
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,14 @@ def evaluate_inspector(
     require(is_good.any(), f"no picture is labelled {good!r}; name the good label")
     require(not is_good.all(), "there are no defects to test on")
     require(masks is None or len(masks) == len(pictures), "give one mask, or None, per picture")
-    numbers = number_groups(groups, len(pictures))
+    readable, channels, _ = Extraction(extractors_for([])).fitted(pictures).describe(pictures, skip=True)
+    fingerprints, numbers = fingerprints_of(channels), number_groups(groups, len(pictures))
+    if groups is None:
+        codes = np.unique(labels[readable], return_inverse=True)[1]
+        numbers[readable] = readable[find_related(fingerprints, codes, most_shots=MOST_SHOTS).groups]
     tested, protocol = np.arange(len(pictures)), "a trained inspector"
     if refit:
         members = np.flatnonzero(is_good)
-        if groups is None:
-            numbers[members] = members[repeats_among([pictures[i] for i in members])]
         require(len(set(numbers[members])) > 1, "it takes two different good parts: one to train on, and one to test")
         rng = np.random.default_rng(seed)
         train, test = few_shots(0 * members, numbers[members], shots or -(-len(members) // 2), rng)
@@ -71,7 +73,11 @@ def evaluate_inspector(
         tested = np.union1d(members[test], np.flatnonzero(~is_good))
         protocol = f"trained on {len(train)} good pictures"
     else:
-        _warn_of_good_copies(model, pictures, np.flatnonzero(is_good))
+        seen = _seen_in_training(model, pictures, readable[is_good[readable]], fingerprints[is_good[readable]])
+        if len(seen):
+            warn_of_copies([name_of(pictures[i], i) for i in seen], len(pictures))
+        tested = np.setdiff1d(tested, seen)
+        require(is_good[tested].any(), "all good pictures are copies of the inspector's own; test it on other parts")
 
     pixels, maps = PixelCounts(), []
     has_masks = masks is not None and any(mask is not None for mask in masks)
@@ -93,24 +99,29 @@ def evaluate_inspector(
 
     read = np.array(list(said), int)
     require(len(set(is_good[read])) == 2, "no good picture, or no defect, could be read")
-    figures = _figures(labels[read], is_good[read], list(said.values())) | pixels.figures()
+    figures = _figures(labels[read], is_good[read], numbers[read], list(said.values())) | pixels.figures()
     figures |= {"threshold": model.threshold_, "promised_false_rejects": model.false_rejects_}
     summary = figures | {"preset": model.preset_, "n_pictures": len(read), "protocol": protocol, "skipped": skipped}
     wrong = [i for i in said if is_good[i] == (said[i].label == DEFECT)]
     wrong.sort(key=lambda i: (is_good[i], -abs((said[i].score or 0) - model.threshold_)))
     cases = [Case(labels.item(i), said[i], pictures[i], model) for i in wrong]
-    return summary | {"verdict": _verdict(figures)}, numbers, cases
+    return summary | {"verdict": inspection_verdict(figures, model.false_rejects)}, numbers, cases
 
 
-def _warn_of_good_copies(model: ImageInspector, pictures: list[Any], good: np.ndarray) -> None:
-    """Only those training pictures are known that the inspector keeps for its explanations."""
+def _seen_in_training(
+    model: ImageInspector, pictures: list[Any], good: np.ndarray, fingerprints: Channels
+) -> np.ndarray:
+    """Those of the ``good`` pictures that are exact copies of training pictures, or related to one that it keeps."""
     check_is_fitted(model)
-    thumbnails = (open_thumbnail(jpeg.tobytes()) for jpeg in model._trained.jpegs)
-    kept = Channels({FINGERPRINTS: concatenate(Fingerprints()._describe(pixels) for pixels in thumbnails)})
-    extraction = Extraction({FINGERPRINTS: Fingerprints()}, model._trained.looker.reading)
-    indices, tested, _ = extraction.describe(pictures, indices=good, skip=True)
-    if names := [name_of(pictures[i], i) for i in indices[copies_among(tested, kept)]]:
-        warn_of_copies(names, len(pictures))
+    trained = model._trained
+    if not len(good):
+        return good
+    warn_of_missing_pictures(trained)
+    kept = (open_thumbnail(jpeg) for jpeg in trained.with_pictures().held_thumbnails())
+    is_seen = copies_among(fingerprints, concatenate(map(Fingerprints()._describe, kept)), most_shots=MOST_SHOTS)
+    if trained.good_digests is not None:
+        is_seen |= np.isin(digests_of(trained.looker.jpeg_of(pictures[i]) for i in good), trained.good_digests)
+    return good[is_seen]
 
 
 def _mask_like(heat: np.ndarray, mask: Any) -> np.ndarray:
@@ -120,48 +131,22 @@ def _mask_like(heat: np.ndarray, mask: Any) -> np.ndarray:
     return levels > levels.max() / 2
 
 
-def _figures(labels: np.ndarray, is_good: np.ndarray, said: list[Inspection]) -> dict[str, Any]:
+def _figures(labels: np.ndarray, is_good: np.ndarray, groups: np.ndarray, said: list[Inspection]) -> dict[str, Any]:
     scores = np.array([one.score for one in said])
     is_rejected = np.array([one.label == DEFECT for one in said])
 
+    def share(hits: np.ndarray, members: np.ndarray) -> dict[str, Any]:
+        own = hits[members]
+        interval = mean_interval(own, groups[members])
+        return {"count": int(own.sum()), "of": len(own), "share": float(own.mean()), "interval": interval}
+
     def about(members: np.ndarray) -> dict[str, Any]:
-        return auroc(scores[is_good], scores[members]) | {"missed": _share(~is_rejected[members])}
+        area = auroc(scores[is_good], scores[members], groups[is_good], groups[members])
+        return area | {"missed": share(~is_rejected, members)}
 
     kinds = {kind: about(labels == kind) for kind in np.unique(labels[~is_good]).tolist()}
-    return about(~is_good) | {"false_rejects": _share(is_rejected[is_good]), "kinds": kinds}
-
-
-def _share(hits: np.ndarray) -> dict[str, Any]:
-    share = float(hits.mean())
-    return {"count": int(hits.sum()), "of": len(hits), "share": share, "interval": wilson_interval(share, len(hits))}
-
-
-def auroc(good: np.ndarray, defects: np.ndarray) -> dict[str, Any]:
-    """With a 95% score interval on Hanley and McNeil's variance (Newcombe 2006), which doubts a perfect figure too."""
-    m, n = len(good), len(defects)
-    area = float((rankdata(np.append(good, defects))[m:].sum() - n * (n + 1) / 2) / (m * n))
-    t = np.union1d(np.linspace(0, 1, 2001), [area])
-    variances = t * (1 - t) * (1 + ((m + n) / 2 - 1) * ((1 - t) / (2 - t) + t / (1 + t))) / (m * n)
-    plausible = t[(t - area) ** 2 <= Z**2 * variances]
-    return {"auroc": area, "interval": (float(plausible[0]), float(plausible[-1]))}
-
-
-def _verdict(figures: dict[str, Any]) -> str:
-    missed, rejected, (low, _) = figures["missed"], figures["false_rejects"], figures["interval"]
-    counts = (
-        f"It misses {missed['count']} of {missed['of']} defects ({missed['share']:.0%}), "
-        f"and rejects {rejected['count']} of {rejected['of']} good parts ({rejected['share']:.0%})."
-    )
-    weak = [str(kind) for kind, own in figures["kinds"].items() if own["missed"]["share"] > SOLVED_MISSES]
-    promised = figures["promised_false_rejects"] or SOLVED_MISSES
-    advice = "Try a larger --size, a --mask, steadier light, more good pictures, or known --defects."
-    which = f" It misses too many of: {', '.join(weak)}." if weak and len(figures["kinds"]) > 1 else ""
-    if low <= 0.5 and figures["auroc"] < SOLVED_AUROC:
-        return f"This task is not solved: it has not been shown to beat guessing. {counts}{which} {advice}"
-    if weak or figures["auroc"] < SOLVED_AUROC:
-        return f"This task is not solved. {counts}{which} {advice}"
-    if rejected["interval"][0] > promised:
-        return f"This task is not solved at this threshold. {counts} Train on good parts that are more like these."
-    return (
-        f"It works on these pictures. {counts} Up to {missed['interval'][1]:.0%} of such defects may still be missed."
-    )
+    return about(~is_good) | {
+        "false_rejects": share(is_rejected, is_good),
+        "kinds": kinds,
+        "n_groups": len(set(groups)),
+    }

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.metrics import r2_score
 
-Z, QUANTILES = 1.96, (0.025, 0.975)  # for 95%
-N_RESAMPLES = 2000  # leaves 50 beyond each end of an interval
+from imkern.evaluation.intervals import mean_interval
 
 
 @dataclass(frozen=True)
@@ -23,34 +21,8 @@ class Trials:
     def take(self, index: np.ndarray) -> Self:
         return type(self)(self.truth[index], self.pictures[index], self.groups[index], self.repeats[index])
 
-    def resampled_means(self, values: np.ndarray) -> np.ndarray:
-        """The mean, over resamples of whole groups and of repeats. Always the same resamples, so that they pair."""
-        rng = np.random.default_rng(0)
-        cells = tuple(np.unique(units, return_inverse=True)[1] for units in (self.groups, self.repeats))
-        sums = sparse.coo_array((values, cells)).toarray()  # (groups, repeats)
-        counts = sparse.coo_array((np.ones(len(values)), cells)).toarray()
-        group_draws, repeat_draws = (rng.multinomial(n, np.ones(n) / n, N_RESAMPLES) for n in sums.shape)
-        drawn_sums, drawn_counts = (((group_draws @ table) * repeat_draws).sum(1) for table in (sums, counts))
-        return drawn_sums[drawn_counts > 0] / drawn_counts[drawn_counts > 0]
-
-    def interval(self, values: np.ndarray) -> tuple[float, float]:
-        low, high = np.quantile(self.resampled_means(values), QUANTILES)
-        return float(low), float(high)
-
-    def share_interval(self, hits: np.ndarray) -> tuple[float, float]:
-        """Wilson's, at the sample size that the resampling implies. Unlike a bootstrap it doubts a perfect score."""
-        share = float(hits.mean())
-        variance = self.resampled_means(hits).var()
-        if variance > 1e-12:
-            return wilson_interval(share, min(share * (1 - share) / variance, len(set(self.pictures))))
-        return wilson_interval(share, len(set(self.groups)))
-
-
-def wilson_interval(share: float, n: float) -> tuple[float, float]:
-    shrinkage = 1 + Z**2 / n
-    centre = (share + Z**2 / (2 * n)) / shrinkage
-    half_width = Z * np.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / shrinkage
-    return float(np.clip(centre - half_width, 0, share)), float(np.clip(centre + half_width, share, 1))
+    def interval(self, values: np.ndarray, bounds: tuple[float, float] = (0, 1)) -> tuple[float, float]:
+        return mean_interval(values, self.groups, bounds, self.repeats)
 
 
 def recalls(truth: np.ndarray, predicted: np.ndarray) -> dict[int, float]:
@@ -74,7 +46,9 @@ def beside(trials: Trials, predicted: np.ndarray, other: np.ndarray, classify: b
         return (predictions == trials.truth).astype(float) if classify else -np.abs(predictions - trials.truth)
 
     gains = merits(predicted) - merits(other)
-    return own_figures(trials, other, classify) | {"gain": float(gains.mean()), "gain_interval": trials.interval(gains)}
+    largest = 1 if classify else max(_largest_error(trials, predicted), _largest_error(trials, other))
+    interval = trials.interval(gains, (-largest, largest))
+    return own_figures(trials, other, classify) | {"gain": float(gains.mean()), "gain_interval": interval}
 
 
 def _class_figures(trials: Trials, predicted: np.ndarray) -> dict[str, Any]:
@@ -82,7 +56,7 @@ def _class_figures(trials: Trials, predicted: np.ndarray) -> dict[str, Any]:
     return {
         "accuracy": float(hits.mean()),
         "balanced_accuracy": float(np.mean(list(recalls(trials.truth, predicted).values()))),
-        "interval": trials.share_interval(hits),
+        "interval": trials.interval(hits),
     }
 
 
@@ -91,5 +65,10 @@ def _number_figures(trials: Trials, predicted: np.ndarray) -> dict[str, Any]:
     return {
         "mean_absolute_error": float(errors.mean()),
         "r2": float(np.nan_to_num(r2_score(trials.truth, predicted))) if len(errors) > 1 else 0.0,
-        "interval": trials.interval(errors),
+        "interval": trials.interval(errors, (0, _largest_error(trials, predicted))),
     }
+
+
+def _largest_error(trials: Trials, predicted: np.ndarray) -> float:
+    """That an unseen group is taken to have at most: the worst one seen, or two deviations of the truth."""
+    return float(max(np.abs(predicted - trials.truth).max(), np.std(trials.truth) * 2, 1e-12))

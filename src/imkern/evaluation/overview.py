@@ -1,24 +1,28 @@
 """What imkern sees in a data set, before any training."""
 
-import warnings
+import os
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from imkern.features.fingerprints import open_thumbnail
+from imkern.collection.conflicts import warn_of_conflicts
+from imkern.collection.copies import find_copies
+from imkern.collection.related import find_related
+from imkern.evaluation.provenance import provenance
 from imkern.io.datasets import find_pictures, is_table, read_labelled
 from imkern.io.folders import passed_over, split_parts, subfolders
 from imkern.io.listings import Listing
 from imkern.io.pictures import Reading, fetch, header_of
-from imkern.pipeline.channels import THUMBNAILS
-from imkern.pipeline.conflicts import warn_of_conflicts
+from imkern.io.thumbnails import open_thumbnail
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.extraction import Extraction, named_errors
 from imkern.pipeline.presets import extractors_for
-from imkern.pipeline.repeats import find_repeats
-from imkern.runtime import ImkernWarning, InputError, warn
+from imkern.runtime import InputError
+from imkern.runtime.errors import recording_warnings
 from imkern.structures.channels import concatenate
+from imkern.structures.labels import joined_groups
 
 NO_CLASS = "(no class)"
 BLANK = 4  # grey levels between a picture's darkest and brightest; JPEG's own noise is about that
@@ -31,12 +35,9 @@ class Overview(NamedTuple):
 
 
 def look_over(data: Path, *, numeric: bool) -> Overview:
-    with warnings.catch_warnings(record=True, action="always", category=ImkernWarning) as caught:
+    with recording_warnings() as warned:
         overview = _look_over(data, numeric)
-    for one in caught or ():
-        warn(str(one.message), one.category)  # type: ignore[arg-type]
-    notes = [str(one.message) for one in caught or () if issubclass(one.category, ImkernWarning)]
-    return overview._replace(summary=overview.summary | {"warnings": list(dict.fromkeys(notes))})
+    return overview._replace(summary=overview.summary | provenance(os.path.abspath(data), None, warned))
 
 
 def _look_over(data: Path, numeric: bool) -> Overview:
@@ -50,13 +51,17 @@ def _look_over(data: Path, numeric: bool) -> Overview:
     for i in readable:
         by_class[labels[i]].append(paths[i])
 
-    thumbnails, groups = {}, defaultdict(list)
+    thumbnails, copies, related = {}, np.zeros(0, int), np.zeros(0, int)
     if readable:
-        channels = concatenate(batch.channels for batch in batches if batch.channels is not None)
-        thumbnails = dict(zip(names, THUMBNAILS.of(channels)))
-        for name, group in zip(names, find_repeats(channels, np.zeros(len(names), int)).groups):
-            groups[group].append(name)
-        warn_of_conflicts(channels, np.array([labels[i].rpartition(" / ")[2] for i in readable]), names)
+        fingerprints = concatenate(fingerprints_of(batch.channels) for batch in batches if batch.channels is not None)
+        thumbnails = dict(zip(names, fingerprints.at("thumbnail")))
+        copies = find_copies(names, fingerprints, extraction.reading)
+        related = joined_groups(copies, find_related(fingerprints).groups)
+        classes = np.array([labels[i].rpartition(" / ")[2] for i in readable])
+        has_class = np.flatnonzero(classes != NO_CLASS)
+        with_class = [names[i] for i in has_class]
+        if with_class:
+            warn_of_conflicts(with_class, fingerprints[has_class], extraction.reading, classes[has_class], with_class)
     sizes, depths = _sizes_and_depths(names, extraction.reading)
     summary = {
         "n_pictures": len(names),
@@ -64,7 +69,8 @@ def _look_over(data: Path, numeric: bool) -> Overview:
         "sizes": sizes,
         "depths": depths,
         "window": extraction.reading.describe_windows(),
-        "copies": [group for group in groups.values() if len(group) > 1],
+        "copies": (of_copies := _members(names, copies)),
+        "related": [group for group in _members(names, related) if group not in of_copies],
         "blank": [
             name for name, jpeg in thumbnails.items() if np.ptp(open_thumbnail(jpeg), axis=(0, 1)).max() <= BLANK
         ],
@@ -72,6 +78,14 @@ def _look_over(data: Path, numeric: bool) -> Overview:
         "skipped": passed_over(data, paths) if data.is_dir() else [],
     }
     return Overview(summary, by_class, thumbnails)
+
+
+def _members(names: list[str], groups: np.ndarray) -> list[list[str]]:
+    """Of each group of two or more."""
+    members = defaultdict(list)
+    for name, group in zip(names, groups.tolist()):
+        members[group].append(name)
+    return [own for own in members.values() if len(own) > 1]
 
 
 def _listed(data: Path, numeric: bool) -> tuple[list[str], list[str]]:

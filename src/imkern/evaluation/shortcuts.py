@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from imkern.evaluation.results import Results
-from imkern.features.fingerprints import open_thumbnail
 from imkern.features.watershed import to_lab
+from imkern.io.thumbnails import open_thumbnail
 
 # These were set by hand.
 SIDE = 96  # pixels, to which each picture is squeezed

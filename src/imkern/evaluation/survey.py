@@ -6,16 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from imkern.collection.conflicts import warn_of_conflicts
+from imkern.collection.copies import find_copies
+from imkern.collection.related import Related, describe_groups, find_related
 from imkern.io.pictures import name_of
-from imkern.pipeline import copies
-from imkern.pipeline.channels import THUMBNAILS
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.columns import Columns, require_filled, typed
-from imkern.pipeline.conflicts import warn_of_conflicts
 from imkern.pipeline.extraction import Errors, Extraction, gather, named_errors, raise_first
-from imkern.pipeline.presets import extractors_for
-from imkern.pipeline.repeats import find_repeats
 from imkern.structures.channels import Channels
-from imkern.structures.labels import number_groups
+from imkern.structures.labels import joined_groups, number_groups
 
 
 @dataclass(frozen=True)
@@ -70,14 +69,6 @@ class Survey:
         return groups
 
 
-def repeats_among(pictures: Sequence[Any]) -> np.ndarray:
-    """For pictures of one class, the first picture of each one's group. An unreadable one is alone."""
-    indices, channels, _ = Extraction(extractors_for([])).fitted(pictures).describe(pictures, skip=True)
-    firsts = np.arange(len(pictures))
-    firsts[indices] = indices[find_repeats(channels, 0 * indices).groups]
-    return firsts
-
-
 def survey(
     extraction: Extraction,
     pictures: Sequence[Any],
@@ -93,26 +84,48 @@ def survey(
     given_groups = number_groups(groups, len(pictures))
     require_filled(columns, list(columns), len(pictures))
     batches = extraction.batches(pictures, hold=True)
-    light = (batch._replace(channels=batch.channels and copies.fingerprints(batch.channels)) for batch in batches)
+    light = (batch._replace(channels=batch.channels and fingerprints_of(batch.channels)) for batch in batches)
     indices, fingerprints, errors = gather(pictures, light, skip=skip)
     n_distinct = len(np.unique(values, axis=0))
     labels, values = labels[indices], values[indices]
     if len(np.unique(values, axis=0)) < min(n_distinct, 2):
         raise_first(pictures, errors)
     names = [name_of(pictures[i], i) for i in indices]
-    warn_of_conflicts(fingerprints, labels, names)
+    readable = [pictures[i] for i in indices]
+    warn_of_conflicts(readable, fingerprints, extraction.reading, labels, names)
 
-    numbers = cautious = given_groups[indices]
-    if groups is not None:
-        note = f"The {len(set(numbers))} given groups each stay on one side of every split."
-    elif not find_groups:
-        note = "Repeated shots were not looked for; any would make this estimate too high."
-    else:
-        numbers, cautious = find_repeats(fingerprints, values.argmax(1))
-        found = copies.describe_groups(numbers)
-        note = f"{found}; each group stays on one side of every split." if found else "No repeated shots were found."
-
+    given = numbers = cautious = given_groups[indices]
+    if find_groups:
+        is_blank = None if groups is None else given >= len(pictures)
+        copies = find_copies(readable, fingerprints, extraction.reading)
+        numbers, cautious = (joined_groups(given, copies, own) for own in _related(fingerprints, values, is_blank))
+    note = _about_groups(None if groups is None else given, numbers, find_groups)
     # Typed here, so that a column holds numbers in every split or in none.
     cells = {name: typed(cells)[indices] for name, cells in columns.items()}
-    sample = Sample([pictures[i] for i in indices], names, THUMBNAILS.of(fingerprints), labels, values, numbers, cells)
+    sample = Sample(readable, names, fingerprints.at("thumbnail"), labels, values, numbers, cells)
     return Survey(sample, indices, errors, note, cautious, fingerprints)
+
+
+def _related(fingerprints: Channels, values: np.ndarray, is_blank: np.ndarray | None) -> Related:
+    """Where groups are given, they stay apart: only a picture that ``is_blank`` joins a related shot."""
+    codes, groups = values.argmax(1), np.arange(len(values))
+    if is_blank is None:
+        return find_related(fingerprints, codes)
+    if is_blank.any():
+        found = find_related(fingerprints, codes).groups
+        with_group = dict(zip(found[~is_blank].tolist(), groups[~is_blank].tolist()))
+        groups[is_blank] = [with_group.get(first, first) for first in found[is_blank].tolist()]
+    return Related(groups, groups)
+
+
+def _about_groups(given: np.ndarray | None, groups: np.ndarray, were_sought: bool) -> str:
+    if given is not None:
+        n_given, n_groups = len(set(given)), len(set(groups))
+        joined = (
+            f" Copies, and repeated shots without a group, join them into {n_groups}." if n_groups < n_given else ""
+        )
+        return f"The {n_given} given groups each stay on one side of every split.{joined}"
+    if not were_sought:
+        return "Repeated shots were not looked for; any would make this estimate too high."
+    found = describe_groups(groups)
+    return f"{found}; each group stays on one side of every split." if found else "No repeated shots were found."

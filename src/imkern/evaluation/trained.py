@@ -7,16 +7,17 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from imkern.evaluation import details
-from imkern.evaluation.leaks import about_copies, copies_among
+from imkern.evaluation.leaks import about_copies, copies_among, warn_of_missing_pictures
 from imkern.evaluation.results import Findings, Results
 from imkern.evaluation.splits import Split
 from imkern.evaluation.survey import Survey, survey
 from imkern.evaluation.trial import predict
 from imkern.evaluation.verdict import in_words
+from imkern.features.fingerprints import digests_of
 from imkern.io.pictures import fit_reading
 from imkern.models.supervised import SupervisedModel
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.columns import Columns
-from imkern.pipeline.copies import picture_digests
 from imkern.pipeline.extraction import Extraction, skips
 from imkern.pipeline.presets import extractors_for
 from imkern.runtime import require, warn
@@ -71,5 +72,7 @@ def _best_constant(results: Results) -> dict[str, np.ndarray]:
 def _seen_in_training(model: SupervisedModel, surveyed: Survey) -> np.ndarray:
     trained = model._trained
     # Of a training picture that is no landmark, the model keeps only a digest.
-    is_exact_copy = np.isin(picture_digests(surveyed.fingerprints), trained.labelled_digests)
-    return is_exact_copy | copies_among(surveyed.fingerprints, trained.reference[trained.labelled])
+    is_exact_copy = np.isin(digests_of(surveyed.fingerprints.at("thumbnail")), trained.labelled_digests)
+    warn_of_missing_pictures(trained)
+    labelled = fingerprints_of(trained.with_pictures().reference)[trained.labelled]
+    return is_exact_copy | copies_among(surveyed.fingerprints, labelled)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
+from imkern.collection.conflicts import ConflictWarning
 from imkern.evaluation.survey import Sample
-from imkern.pipeline.conflicts import ConflictWarning
 from imkern.runtime import require
 from imkern.structures.labels import empty_cells
 

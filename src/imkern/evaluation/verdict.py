@@ -7,7 +7,10 @@ import numpy as np
 
 # These only choose the wording, and were set by hand.
 GOOD_ACCURACY = 0.9  # at the interval's lower end
-WEAK_RECALL = 0.5
+WEAK_RECALL, GOOD_RECALL = 0.5, 0.8
+LEAST_PLAUSIBLE_RECALL = 0.7  # at the interval's lower end; it takes 11 pictures of a class that are all right
+SOLVED_AUROC, SOLVED_MISTAKES = 0.95, 0.1  # of an inspector: each kind's share missed, and the share rejected
+MOST_PLAUSIBLE_MISTAKES = 0.2  # at the intervals' upper ends; it takes 17 parts that are all right
 MOST_NAMED_CLASSES, N_CLASSES_TO_LABEL = 5, 3
 WORTHWHILE_GAIN = 0.1  # the share of the errors that the last doubling of the labels took away
 
@@ -99,9 +102,46 @@ def _advice(summary: Summary, is_doubtful: bool) -> str:
         return ""
     if weak := [str(label) for label, recall in summary["recall"].items() if recall < WEAK_RECALL]:
         return f"It misses most pictures of {_some(weak)}: check its predictions, and label more of those."
+    weakest = min(summary["recall"], key=summary["recall"].get)
+    if (recall := summary["recall"][weakest]) < GOOD_RECALL:
+        return f"It is not accurate enough to go unchecked: it misses {1 - recall:.0%} of {weakest}."
     if summary["interval"][0] < GOOD_ACCURACY:
         return "It is not accurate enough to go unchecked, or the test is too small to show that."
+    least_recalls = {label: low for label, (low, _) in summary["recall_intervals"].items()}
+    least_known = min(least_recalls, key=least_recalls.__getitem__)
+    if (least := least_recalls[least_known]) < LEAST_PLAUSIBLE_RECALL:
+        return f"It is accurate on the whole, but may miss up to {1 - least:.0%} of {least_known}: test more of those."
     return "" if is_doubtful else "It is fit for most uses."
+
+
+def inspection_verdict(figures: Summary, asked_false_rejects: float) -> str:
+    missed, rejected = figures["missed"], figures["false_rejects"]
+    counts = (
+        f"It misses {missed['count']} of {missed['of']} defects ({missed['share']:.0%}), "
+        f"and rejects {rejected['count']} of {rejected['of']} good parts ({rejected['share']:.0%})."
+    )
+    most_missed, most_rejected = missed["interval"][1], rejected["interval"][1]
+    bounds = (
+        f"Up to {most_missed:.0%} of such defects may be missed, and up to {most_rejected:.0%} of good parts rejected."
+    )
+    weak = [str(kind) for kind, own in figures["kinds"].items() if own["missed"]["share"] > SOLVED_MISTAKES]
+    which = f" It misses too many of: {', '.join(weak)}." if weak and len(figures["kinds"]) > 1 else ""
+    advice = "Try a larger --size, a --mask, steadier light, more good pictures, or known --defects."
+
+    if figures["interval"][0] <= 0.5 and figures["auroc"] < SOLVED_AUROC:
+        return f"This task is not solved: it has not been shown to beat guessing. {counts}{which} {advice}"
+    if weak or figures["auroc"] < SOLVED_AUROC:
+        return f"This task is not solved. {counts}{which} {advice}"
+    if rejected["share"] > SOLVED_MISTAKES:
+        is_as_asked = rejected["share"] <= asked_false_rejects
+        remedy = "Ask for fewer --false-rejects." if is_as_asked else "Train on more good parts that are like these."
+        return f"This task is not solved at this threshold. {counts} {bounds} {remedy}"
+    if max(most_missed, most_rejected) > MOST_PLAUSIBLE_MISTAKES:
+        return f"The test is too small to tell whether this task is solved. {counts} {bounds} Test more parts."
+    least_known = max(figures["kinds"], key=lambda kind: figures["kinds"][kind]["missed"]["interval"][1])
+    most_of_a_kind = figures["kinds"][least_known]["missed"]["interval"][1]
+    of_one_kind = f" Of {least_known}, up to {most_of_a_kind:.0%} may be missed." if len(figures["kinds"]) > 1 else ""
+    return f"It works on these pictures. {counts} {bounds}{of_one_kind}"
 
 
 def _next_steps(summary: Summary) -> Iterator[str]:

@@ -1,17 +1,17 @@
 """What a model keeps of a picture beside its features: enough to show it, and to know it again."""
 
-import io
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from imkern.features.base import Extractor, shrunk
+from imkern.io.thumbnails import THUMBNAIL_SIZE, open_thumbnail, thumbnail_of
+from imkern.runtime.cache import digest
 from imkern.structures.blobs import Blobs
 from imkern.structures.channels import Channels
 
 # All were set by hand, and stored models depend on them.
-THUMBNAIL_SIZE, THUMBNAIL_QUALITY = 160, 80
 LAYOUT_SIDE = 32
 DARK_LEVEL = 10  # added before the logarithm, so that noise in black areas is no detail
 LIGHTING_SCALE = 2  # cells; what is smoother than this is taken for lighting
@@ -23,9 +23,16 @@ class Fingerprints(Extractor):
 
     def _describe(self, pixels: np.ndarray) -> Channels:
         small = shrunk(pixels, THUMBNAIL_SIZE)
-        file = io.BytesIO()
-        Image.fromarray(small).save(file, "JPEG", quality=THUMBNAIL_QUALITY)
-        return Channels({"thumbnail": Blobs.of(file.getvalue()), "layout": _layout(small)[None]})
+        return Channels({"thumbnail": Blobs.of(thumbnail_of(small)), "layout": _layout(small)[None]})
+
+
+def fingerprints_from(thumbnail: bytes) -> Channels:
+    return Channels({"thumbnail": Blobs.of(thumbnail), "layout": _layout(open_thumbnail(thumbnail))[None]})
+
+
+def digests_of(thumbnails: Iterable[bytes]) -> np.ndarray:
+    """Whole numbers, which are equal for pictures with equal pixels."""
+    return np.array([int(digest(thumbnail)[:16], 16) for thumbnail in thumbnails], np.uint64)
 
 
 def blank_fingerprints(n: int) -> Channels:
@@ -44,7 +51,3 @@ def _layout(pixels: np.ndarray) -> np.ndarray:
     layout = np.tanh(detail / (2 * np.abs(detail).mean() + 1e-4))
     layout -= layout.mean()
     return layout / max(np.linalg.norm(layout), 1)
-
-
-def open_thumbnail(data: bytes) -> np.ndarray:
-    return np.asarray(Image.open(io.BytesIO(data), formats=["JPEG"]).convert("RGB"))

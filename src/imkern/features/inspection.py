@@ -25,6 +25,11 @@ NUDGE_DEGREES, NUDGE_PIXELS, NUDGE_NOISE = 3, 10, 3  # about what putting a part
 JPEG_QUALITY = 90
 
 
+def _as_jpeg(pixels: np.ndarray) -> bytes:
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=JPEG_QUALITY)
+    return file.getvalue()
+
+
 class PatchGrids(Extractor):
     """Hand-made descriptors of each patch.
 
@@ -46,6 +51,10 @@ class PatchGrids(Extractor):
             return np.ones((rows, columns), bool)
         return cv2.resize(self.mask.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA) > 0
 
+    def jpeg_of(self, pixels: np.ndarray) -> bytes:
+        """The output ``jpeg`` alone: the picture as it is scaled."""
+        return _as_jpeg(patches.scaled(pixels, self.size))
+
     def _check_settings(self) -> None:
         require_count("size", self.size, SMALLEST_SIZE, LARGEST_SIZE)
 
@@ -62,12 +71,11 @@ class PatchGrids(Extractor):
             inside = np.asarray(Image.fromarray(self.mask).resize(scaled.shape[1::-1], Image.Resampling.NEAREST))
         brightness = patches.brightness(scaled[inside][None] if inside.any() else scaled)
         seen = np.where(inside[..., None], patches.evenly_exposed(scaled, brightness), np.uint8(MASKED_LEVEL))
-        Image.fromarray(scaled).save(file := io.BytesIO(), "JPEG", quality=JPEG_QUALITY)
         outputs = {
             "grids": np.array(self._grids(self._changed(seen)), np.float16),
             "shape": np.array(pixels.shape[:2]),
             "brightness": np.array(brightness),
-            "jpeg": np.frombuffer(file.getvalue(), np.uint8),
+            "jpeg": np.frombuffer(_as_jpeg(scaled), np.uint8),
         }
         return Channels(
             {name: array[None] for name, array in outputs.items()} | {"known": Fingerprints()._describe(seen)}

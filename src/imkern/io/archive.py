@@ -12,7 +12,7 @@ import numpy as np
 
 from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
-from imkern.runtime.files import PathLike, replacing, require_writable
+from imkern.runtime.files import PathLike, replacing
 from imkern.runtime.settings import require_memory
 
 T = TypeVar("T")
@@ -23,7 +23,6 @@ _DOCUMENT = "imkern.json"
 
 
 def write_archive(path: PathLike, document: dict[str, Any], arrays: Arrays) -> None:
-    require_writable(path)
     with replacing(path) as file:
         write_zip(file, document, arrays)
 

@@ -1,6 +1,7 @@
 """Which pictures there are, and their labels: from a folder of class folders or from a table."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,11 +10,13 @@ import numpy as np
 
 from imkern.io.addresses import is_address, pictures_at
 from imkern.io.folders import composed, count_skipped, is_picture, search, split_parts, subfolders, visible
-from imkern.io.label_checks import checked_classes
+from imkern.io.guesses import count_guesses, guessed_files
+from imkern.io.label_checks import MOST_NAMED, checked_classes
 from imkern.io.listings import Listing, current_layout, laid_out
 from imkern.io.numbers import is_number, numbers
-from imkern.runtime import InputError, require
-from imkern.runtime.files import PathLike
+from imkern.io.sort_record import DOUBTFUL, RECORD
+from imkern.runtime import InputError, require, warn
+from imkern.runtime.files import PathLike, real
 from imkern.runtime.settings import require_memory
 
 _LAYOUT = "Expected one sub-folder of pictures per class, such as {0}/cats/1.jpg and {0}/dogs/1.jpg, or a CSV table"
@@ -30,11 +33,11 @@ class Dataset:
     labels : ndarray of shape (n,)
         Their classes as text, or their targets as floats.
     groups : ndarray of shape (n,) or None
-        The table's column ``group``. None if there is none, or it is empty.
+        The table's column ``group``, or one such as ``patient_id``. None if there is none, or it is empty.
     columns : dict of str to ndarray of shape (n,)
         The further columns that were asked for, each as floats or as text.
     unlabelled : list of str
-        The pictures whose label the table leaves empty.
+        The pictures whose label the table leaves empty, and those whose label is only a model's guess.
 
     See Also
     --------
@@ -57,10 +60,13 @@ def read_dataset(
     path_column: str | None = None,
     label_column: str | None = None,
     merge_labels: bool = False,
+    group_column: str | None = None,
+    guesses_checked: bool = False,
 ) -> Dataset:
     """Read a folder of class folders, or a CSV table with ``path``, ``label`` and optionally ``group``.
 
-    Other usual names of those columns are known too, and so are one-hot labels. The pictures are listed, not opened.
+    Other usual names of those columns are known too, and so are one-hot labels. The pictures are not decoded.
+    In a table or a sorted folder that imkern wrote, only what a person decided is a label.
 
     Parameters
     ----------
@@ -76,6 +82,10 @@ def read_dataset(
         The table's columns of pictures and of labels, if their names are unusual or ambiguous.
     merge_labels : bool, default=False
         Whether labels that differ only in case, spaces or Unicode form are one class.
+    group_column : str, default=None
+        The table's column of groups, if its name is unusual.
+    guesses_checked : bool, default=False
+        Whether a person has checked all of a model's guesses in the data, so that they count as labels.
 
     Returns
     -------
@@ -87,8 +97,8 @@ def read_dataset(
     find_pictures : List pictures without labels.
     """
     source = Path(path)
-    names = {"path_column": path_column, "label_column": label_column}
-    with laid_out(images=images and Path(images), merge_labels=merge_labels, **names):
+    names = {"path_column": path_column, "label_column": label_column, "group_column": group_column}
+    with laid_out(images=images and Path(images), merge_labels=merge_labels, guesses_checked=guesses_checked, **names):
         found = read_labelled(source, numeric=numeric, columns=dict.fromkeys(columns))
     remedy = f". {_LAYOUT.format(source)}" if source.is_dir() else "; the label column needs at least two"
     require(len(set(found.labels)) > 1, f"{source}: only one class, {found.labels.item(0)!r}{remedy}")
@@ -108,6 +118,7 @@ def read_labelled(source: Path, *, numeric: bool = False, columns: Mapping[str, 
     )
     if source.is_dir():
         require(not numeric and not columns, f"{source} is a folder, but numeric labels and columns need a CSV table")
+        require(not current_layout().group_column, f"{source} is a folder, but a column of groups needs a CSV table")
         return _from_folder(source)
     require(not is_picture(source), f"{source} is one picture. {_LAYOUT.format('photos')}")
     return _from_table(Listing(source), numeric, columns or {})
@@ -145,11 +156,47 @@ def find_pictures(*places: PathLike) -> list[str]:
     return found
 
 
-def read_labels(file: Path) -> dict[str, str]:
-    """The label of each picture that has one in a table, however few classes there are."""
+def read_labels(file: Path) -> dict[Path, str]:
+    """The label of each picture that has one in a table, by its real path. One whose rows disagree has none."""
     listing = Listing(file)
-    given = {path: label for path, label in zip(listing.paths(), listing.labels()[0]) if label}
-    return dict(zip(given, checked_classes(file, list(given.values()), merge=listing.layout.merge_labels)))
+    names, _ = _decided_labels(listing)
+    paths = [path for path, name in zip(listing.paths(), names) if name]
+    given: dict[Path, list[str]] = defaultdict(list)
+    for path, label in zip(paths, checked_classes(file, list(filter(None, names)), merge=listing.layout.merge_labels)):
+        given[real(path)].append(label)
+    conflicts = {path: sorted(set(own)) for path, own in given.items() if len(set(own)) > 1}
+    for picture, own in list(conflicts.items())[:MOST_NAMED]:
+        warn(f"{file}: the same picture has two labels, so it gets none: {picture} is {' and '.join(own)}")
+    if len(conflicts) > MOST_NAMED:
+        warn(f"{file}: {len(conflicts) - MOST_NAMED} more pictures have two labels, and get none")
+    return {path: own[0] for path, own in given.items() if path not in conflicts}
+
+
+def find_vouched_pictures(place: Path) -> list[str]:
+    """As ``find_pictures``, where to be listed is a label, as for good parts. So a model's guesses are left out."""
+    pictures = find_pictures(place)
+    if is_table(place):
+        listing = Listing(place)
+        is_guess = listing.guesses(listing.label_column())
+    else:
+        is_guess = guessed_files(pictures, were_checked=current_layout().guesses_checked)
+    _tell_of_guesses(place, sum(is_guess), n_labels=len(pictures) - sum(is_guess))
+    return [picture for picture, own in zip(pictures, is_guess) if not own]
+
+
+def _decided_labels(listing: Listing, besides: Sequence[str] = (), *, least: int = 0) -> tuple[list[str], str | None]:
+    """As ``Listing.labels``, but empty in place of a model's guess. Without the guesses, ``least`` must remain."""
+    names, label_column = listing.labels(besides)
+    is_guess = listing.guesses(label_column)
+    names = ["" if own else name for name, own in zip(names, is_guess)]
+    _tell_of_guesses(listing.table.file, sum(is_guess), sum(map(bool, names)), least)
+    return names, label_column
+
+
+def _tell_of_guesses(source: Path, n_guesses: int, n_labels: int, least: int = 1) -> None:
+    if n_guesses:
+        require(n_labels >= least, f"{source} has no labels: {count_guesses(source, n_guesses)}")
+        warn(f"{source}: set aside, since {count_guesses(source, n_guesses)}")
 
 
 def is_table(path: Path) -> bool:
@@ -178,7 +225,21 @@ def _from_folder(folder: Path) -> Dataset:
             empty.append(entry)
     require(paths, f"{folder}: no pictures in class folders. {_LAYOUT.format(folder)}")
     count_skipped(folder, skipped, empty)
-    return Dataset(paths=paths, labels=np.array(checked_classes(folder, labels, merge=current_layout().merge_labels)))
+
+    layout = current_layout()
+    is_guess = guessed_files(paths, were_checked=layout.guesses_checked)
+    # A folder that was sorted inside this one holds copies, and its name is no class.
+    sorted_folders = {composed(entry.name) for entry in subfolders(folder) if (entry / RECORD).exists()}
+    is_guess = [own or label in sorted_folders for own, label in zip(is_guess, labels)]
+    _tell_of_guesses(folder, sum(is_guess), len(paths) - sum(is_guess))
+    if (folder / DOUBTFUL).is_dir() and not (folder / RECORD).exists() and not layout.guesses_checked:
+        warn(f"{folder} has {DOUBTFUL}, but no record of who sorted its other pictures. They count as labels")
+    labels = [label for label, own in zip(labels, is_guess) if not own]
+    return Dataset(
+        paths=[path for path, own in zip(paths, is_guess) if not own],
+        labels=np.array(checked_classes(folder, labels, merge=layout.merge_labels)),
+        unlabelled=[path for path, own in zip(paths, is_guess) if own],
+    )
 
 
 def _from_address(address: Path) -> Dataset:
@@ -210,7 +271,7 @@ def _texts(listing: Listing, cells: list[str]) -> np.ndarray:
 
 def _from_table(listing: Listing, numeric: bool, columns: Mapping[str, bool | None]) -> Dataset:
     table, paths = listing.table, listing.paths()
-    names, label_column = listing.labels(besides=[listing.column(name) for name in columns])
+    names, label_column = _decided_labels(listing, [listing.column(name) for name in columns], least=1)
     require(any(names), f"{table.file}: the label column is empty")
     require(
         label_column not in {listing.column(name) for name in columns}, f"{label_column!r} cannot be an extra column"
@@ -223,7 +284,7 @@ def _from_table(listing: Listing, numeric: bool, columns: Mapping[str, bool | No
         labels = _texts(
             listing, checked_classes(table.file, list(filter(None, names)), merge=listing.layout.merge_labels)
         )
-    groups = _texts(listing, table.columns.get("group", [""] * len(paths)))[labelled]
+    groups = _texts(listing, listing.groups(names, label_column))[labelled]
     return Dataset(
         paths=[path for path, name in zip(paths, names) if name],
         labels=labels,

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from imkern.io.drawings import is_drawing
 from imkern.io.formats import PREFIX_LENGTH, dicom
 from imkern.runtime import InputError, warn
 
@@ -59,10 +60,10 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def search(folder: Path, *ignored: Path) -> tuple[list[str], list[Path]]:
-    """The pictures at every depth, and the other files."""
+    """The pictures at every depth, and the other files. What imkern drew is among the others."""
     pictures, others = [], []
     for file in _walk(folder, {path.resolve() for path in ignored}, 0):
-        if is_picture(file):
+        if is_picture(file) and not is_drawing(file):
             pictures.append(str(file))
         else:
             others.append(file)
@@ -97,7 +98,9 @@ def passed_over(folder: Path, used: list[str]) -> list[str]:
 
 def count_skipped(folder: Path, files: list[Path], empty: list[Path]) -> None:
     counts = []
-    for noun, paths in (("other file", files), ("empty class folder", empty)):
+    drawings = dict.fromkeys(filter(is_drawing, files))
+    others = [file for file in files if file not in drawings]
+    for noun, paths in (("other file", others), ("imkern drawing", list(drawings)), ("empty class folder", empty)):
         if paths:
             plural = "s" if len(paths) > 1 else ""
             counts.append(f"{len(paths)} {noun}{plural} (such as {paths[0].name})")

@@ -23,6 +23,7 @@ _SCHEMA = (
     "CREATE TABLE sketches (item INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE features (item INTEGER PRIMARY KEY, record BLOB NOT NULL)",
 )
+_TEMPORARY = "the temporary file of an index in {} (TMPDIR moves it)"
 _MOST_VARIABLES = 900  # in one statement
 
 
@@ -46,6 +47,7 @@ class IndexFile:
 
     def __init__(self, connection: sqlite3.Connection, path: Path | None) -> None:
         self._connection, self.path = connection, path
+        self.name: Path | str = path or _TEMPORARY.format(os.environ.get("TMPDIR") or "the temporary folder")
         self._lock = threading.RLock()
         self.generation = ""  # changes with each update of the file
         self._newest = 2**63 - 1  # item; what another process adds after the opening is not read
@@ -90,7 +92,7 @@ class IndexFile:
             try:
                 yield self._connection
             except sqlite3.Error as error:
-                raise InputError(f"cannot use {self.path or 'the temporary file of an index'}: {error}") from None
+                raise InputError(f"cannot use {self.name}: {error}") from None
 
     def files(self) -> list[File]:
         with self._using() as connection:
@@ -194,7 +196,11 @@ class IndexFile:
 def writing_index(path: PathLike) -> Iterator[IndexFile]:
     """An empty index, which takes the place of ``path`` once the block has ended well."""
     with replacing(path) as draft:
-        new = IndexFile.new("" if is_stream(path) else draft.name)
+        try:
+            new = IndexFile.new("" if is_stream(path) else draft.name)
+        except sqlite3.Error as error:
+            raise InputError(f"cannot write {path}: {error}") from None
+        new.name = Path(path)
         with closing(new._connection), new._using() as connection:
             yield new
             connection.execute("COMMIT")

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 from imkern.io import tables
 from imkern.io.folders import composed
+from imkern.io.group_columns import group_columns
+from imkern.io.guesses import guessed_rows
 from imkern.io.locating import locate_pictures
 from imkern.io.tables import Table
 from imkern.runtime import InputError, require, warn
+from imkern.structures.labels import joined_groups, number_groups
 
 # The usual names, the surest first. Case, spaces, hyphens and underscores do not count.
 _PATH_NAMES = (
@@ -26,7 +29,16 @@ _LABEL_NAMES = (
     "labels class classname classlabel category target choice",
     "classid labelid categoryid diagnosis breed species y",
 )
-_OWN_COLUMNS = {"group", "guess", "score", "cluster"}  # imkern's, which are never labels
+_OWN_COLUMNS = {
+    "group",
+    "guess",
+    "score",
+    "cluster",
+    "map",
+    "decided_by",
+    "rank",
+    "query",
+}  # imkern's, which are never labels
 
 
 class Layout(NamedTuple):
@@ -36,6 +48,8 @@ class Layout(NamedTuple):
     path_column: str | None = None
     label_column: str | None = None
     merge_labels: bool = False
+    group_column: str | None = None
+    guesses_checked: bool = False
 
 
 _layout: ContextVar[Layout | None] = ContextVar("imkern_layout", default=None)
@@ -122,6 +136,29 @@ class Listing:
                 f"{self.table.file}: the labels are taken from {self.table.header[name]}; --label-column names another"
             )
         return [composed(self._choice(index, cell)) for index, cell in enumerate(self.table.columns[name])], name
+
+    def guesses(self, label_column: str | None) -> list[bool]:
+        """Whether each row's label is only a model's guess."""
+        return [False] * len(self.table.rows) if self.layout.guesses_checked else guessed_rows(self.table, label_column)
+
+    def groups(self, labels: list[str], label_column: str | None) -> list[str]:
+        """Each row's group, or an empty text. Rows that share a value in any column of groups are one."""
+        table = self.table
+        if chosen := self.layout.group_column:
+            return table.columns[self.column(chosen)]
+        if any(table.columns.get("group", ())):
+            return table.columns["group"]
+        if not (names := group_columns(table, labels, besides=[self.path_column, label_column])):
+            return [""] * len(labels)
+        warn(
+            f"{table.file}: pictures with the same {' or '.join(table.header[name] for name in names)} are one group, "
+            "which no split parts; --group-column names another column"
+        )
+        if len(names) == 1:
+            return table.columns[names[0]]
+        joined = joined_groups(*(number_groups(table.columns[name], len(labels)) for name in names))
+        rows = [next(filter(None, cells), "") for cells in zip(*(table.columns[name] for name in names))]
+        return [rows[first] and f"{rows[first]} (row {table.rows[first]})" for first in joined.tolist()]
 
     def column(self, name: str) -> str:
         key = tables.column_name(name)

@@ -14,7 +14,7 @@ from PIL import Image, ImageCms
 from imkern.io import formats
 from imkern.io.addresses import is_address, read_address
 from imkern.io.bands import Bands, window_key
-from imkern.io.formats.common import from_pillow
+from imkern.io.formats import common
 from imkern.io.formats.protocol import Choice, Decoded, Opened, TooManyPixels, as_picture
 from imkern.io.windows import Extent, Window, fit_window
 from imkern.runtime import ImkernWarning, InputError, require, warn
@@ -150,7 +150,7 @@ def fetch(picture: Any) -> Source:
         if isinstance(picture, bytes):
             return picture
         if isinstance(picture, Image.Image):
-            return from_pillow(picture)
+            return common.from_pillow(picture)
         array = np.asarray(picture)
         require(array.dtype.kind in "biuf", f"expected a path, an array or a PIL image, not {type(picture).__name__}")
         return array
@@ -183,6 +183,13 @@ def check_header(data: bytes, max_pixels: int) -> None:
         opened.require_within_limits(max_pixels)
     if opened.width * opened.height * opened.n_bands > 4 * max_pixels:
         raise TooManyPixels(f"its {opened.n_bands} bands are more than {max_pixels / 1e6:g} megapixels of colour")
+
+
+def capture_time(source: Source) -> str | None:
+    """None if it is unknown."""
+    with suppress(InputError), _naming_the_cause():
+        return common.capture_time(source) if isinstance(source, bytes) else None
+    return None
 
 
 def memory_to_read(source: Source, reading: Reading, size: int) -> float:

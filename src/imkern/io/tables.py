@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -20,8 +21,8 @@ BYTES_PER_CELL = 70  # of a short text in a list
 DELIMITERS = ",;\t"
 HEADER_ROWS = 50  # how far down the header may lie
 
-# A spreadsheet would run such text as a formula. Apostrophes count, so that guarding can be undone exactly.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# A spreadsheet would run text that starts so as a formula. Apostrophes count, so that guarding can be undone exactly.
+_FORMULA = r"""(?=[' "]*[=+\-@])"""
 # A byte of a file's name that is not UTF-8 stands as Python spells it, and a backslash that would pass for one too.
 _ESCAPE = r"u(?:dc[89a-f][0-9a-f]|005c)"
 
@@ -129,7 +130,7 @@ def parse_table(file: Path, text: str, delimiter: str, header_row: int) -> Table
             cell = bare[position] if position < len(row) else ""
             if cell and cell != row[position] and quotes_mean_something and _quoted(row[position]) in source:
                 cell = row[position]
-            cells.append(_unguarded(cell))
+            cells.append(_unguarded(cell, delimiter))
     return table
 
 
@@ -137,14 +138,21 @@ def _quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"'
 
 
-def _guarded(text: str) -> str:
+@cache
+def _formula_starts(delimiter: str, guard: str) -> re.Pattern[str]:
+    """A spreadsheet that splits at another delimiter ignores the quotes, so a cell may also start within the text."""
+    others = DELIMITERS.replace(delimiter, "")
+    return re.compile(rf"(?:^|(?<=[{others}\r\n])){guard}{_FORMULA}|^{guard}(?='*[\t\r])")
+
+
+def _guarded(text: str, delimiter: str) -> str:
     text = re.sub(rf"\\(?={_ESCAPE})", r"\\u005c", text).encode("utf-8", "backslashreplace").decode()
-    return f"'{text}" if _FORMULA.match(text) else text
+    return _formula_starts(delimiter, "").sub("'", text)
 
 
-def _unguarded(cell: str) -> str:
-    if cell.startswith("'") and _FORMULA.match(cell):
-        cell = cell[1:]
+def _unguarded(cell: str, delimiter: str) -> str:
+    if "'" in cell:
+        cell = _formula_starts(delimiter, "'").sub("", cell)
     return re.sub(rf"\\{_ESCAPE}", lambda found: chr(int(found[0][2:], 16)), cell) if "\\u" in cell else cell
 
 
@@ -156,14 +164,14 @@ def write_table(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[A
 
 def format_row(values: Sequence[Any], delimiter: str = ",") -> str:
     # The csv module would quote neither a lone carriage return nor outer spaces, which readers drop.
-    cells = [_cell(value) for value in values]
+    cells = [_cell(value, delimiter) for value in values]
     cells = [_quoted(cell) if re.search(rf'[{delimiter}"\r\n]|^\s|\s$', cell) else cell for cell in cells]
     return (delimiter.join(cells) or '""') + "\n"
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, delimiter: str) -> str:
     if isinstance(value, str):
-        return _guarded(value)
+        return _guarded(value, delimiter)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):

@@ -8,6 +8,7 @@ from imkern.learn.density import UNLABELLED, LowDensitySeparation
 from imkern.learn.ridge import RidgeSolution, solve_ridge
 from imkern.learn.targets import Targets
 
+N_FOLDS = 10  # so that each fit has nearly all of the labels, and is hardly weaker than the final one
 MOST_SOFTENING = 100  # of the labels' own temperature; it only keeps the classes' order in the probabilities
 
 
@@ -34,6 +35,29 @@ def solve_with_unlabelled(
     solution = solve_ridge(coordinates[used], softened, penalty)
     solution = _no_surer_than(supervised, solution, coordinates[used & ~labelled])
     return solution._replace(left_out=supervised.left_out)
+
+
+def cross_validated_scores(
+    coordinates: np.ndarray, targets: Targets, penalty: float, n_reference: int, is_novel: np.ndarray
+) -> np.ndarray:
+    """Each labelled item's scores from ``solve_with_unlabelled`` without its fold.
+
+    Left-out scores in closed form will not do: an item's label has already reached the pseudo-labels of its neighbours.
+    """
+    labelled = np.flatnonzero(targets.labelled)
+    scores = solve_ridge(coordinates[labelled], targets.take(labelled), penalty).left_out
+    testable = labelled[targets.take(labelled).evidence() > 0]
+    # The groups are dealt out class by class, so that each fold has its share of every class.
+    by_class = testable[np.argsort(targets.codes[testable], kind="stable")]
+    groups = list(dict.fromkeys(targets.groups[by_class].tolist()))
+    for fold in range(min(N_FOLDS, len(groups))):
+        is_tested = np.isin(targets.groups, groups[fold::N_FOLDS])
+        rest = targets.take(~is_tested)
+        if len(set(rest.codes[rest.labelled])) > 1:
+            n_kept = int(np.sum(~is_tested[:n_reference]))
+            fit = solve_with_unlabelled(coordinates[~is_tested], rest, penalty, n_kept, is_novel[~is_tested])
+            scores[is_tested[labelled]] = coordinates[is_tested] @ fit.coefficients + fit.intercept
+    return scores
 
 
 def _no_surer_than(supervised: RidgeSolution, solution: RidgeSolution, pool: np.ndarray) -> RidgeSolution:

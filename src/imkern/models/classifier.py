@@ -290,6 +290,9 @@ class ImageClassifier(ClassifierMixin, SupervisedModel):
             raise_first(pictures, errors)
         return chosen
 
+    def _makes_promises(self) -> bool:
+        return bool(self.catch or self.max_error)
+
     def _verdict(self, scores: np.ndarray) -> dict[str, Any]:
         probabilities = self._trained.decision.probabilities(scores[None])[0]
         best_two = np.argsort(-probabilities, kind="stable")[:2]

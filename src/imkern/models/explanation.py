@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imkern.features.adjacency import MAP_SIDE
-from imkern.features.fingerprints import open_thumbnail
+from imkern.io.thumbnails import open_thumbnail
 from imkern.models.training import TrainedModel
-from imkern.pipeline.channels import THUMBNAILS
 from imkern.pipeline.terms import Term
 from imkern.structures import Graphs
 from imkern.structures.channels import Channels
@@ -29,7 +28,7 @@ class Witness:
     name : str
         Its path, or else its position.
     thumbnail : ndarray of shape (height, width, 3)
-        Its pixels, at most 160 a side.
+        Its pixels, at most 160 a side. They are grey if neither the model nor this machine has it.
     contribution : float
         What it added to the decision value by being more alike than the other training pictures.
     links : ndarray of shape (n_links, 4)
@@ -119,9 +118,10 @@ def explain(model: TrainedModel, query: Channels, pixels: np.ndarray, *, output:
         for j in support:
             links[j] += _links(parts[j], by_part, here.positions(0), there.positions(j))
 
-    thumbnails = THUMBNAILS.of(model.reference)
     witnesses = [
-        Witness(name=model.names[j], thumbnail=open_thumbnail(thumbnails[j]), contribution=own, links=_apart(links[j]))
+        Witness(
+            name=model.names[j], thumbnail=open_thumbnail(model.thumbnail(j)), contribution=own, links=_apart(links[j])
+        )
         for j, own in support.items()
     ]
     bias = float(model.decision.intercept[output])

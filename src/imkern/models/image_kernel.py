@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from imkern.collection.related import find_related
 from imkern.io.pictures import as_list
 from imkern.kernels import Kernel
 from imkern.mercer import Sweep, sweep_sigma
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.compaction import FOR_MODELS
 from imkern.pipeline.extraction import named_errors, raise_first, skips
 from imkern.pipeline.presets import make_kernel
-from imkern.pipeline.repeats import find_repeats
 from imkern.runtime import require, warn
 from imkern.runtime.fitting import all_or_nothing
 from imkern.runtime.settings import require_memory
@@ -183,7 +184,7 @@ class ImageKernel(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None): 
         require(sigma, f"{term.name} has no σ to sweep")
         _, codes = encode_classes(as_labels(y, self._n_pictures)[self._readable])
         if groups is None:
-            numbers = find_repeats(self._reference, codes).groups
+            numbers = find_related(fingerprints_of(self._reference), codes).groups
         else:
             numbers = number_groups(groups, self._n_pictures)[self._readable]
         can_validate = codes.any() and groups_per_class(codes, numbers).min() > 1

@@ -5,14 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from imkern.io.pictures import as_list
+from imkern.collection.copies import find_copies_by_layout
+from imkern.io.pictures import Reading, as_list
 from imkern.learn import pool
 from imkern.learn.novelty import NOVEL_SHARE
 from imkern.models.classifier import ImageClassifier
-from imkern.pipeline.conflicts import SAME_PICTURE
 from imkern.pipeline.extraction import named_errors, raise_first, skips
 from imkern.pipeline.pool import Embedded, PoolEmbedder, choose_landmarks, joined
 from imkern.pipeline.presets import make_kernel, resolve
@@ -93,7 +91,7 @@ class Sorter:
                 raise_first(pictures, piece.errors)
             pieces.append(piece)
         embedded = joined(pieces)
-        self._start(pictures, embedded, pool.neighbour_graph(embedded.coordinates), preset, backbone)
+        self._start(pictures, embedded, pool.neighbour_graph(embedded.coordinates), embedder.reading, preset, backbone)
 
     @property
     def labels_(self) -> dict[int, Any]:
@@ -255,21 +253,17 @@ class Sorter:
         return self._indices[rows[strangest]]
 
     def copies(self) -> list[np.ndarray]:
-        """Find the pictures that are in the pool more than once, also at another size or quality.
+        """Find the pictures that are in the pool more than once, also resized, compressed, mirrored or turned.
+
+        Pictures that differ in their colours, or in any small thing, are no copies. The first call reads the likely
+        ones again, to compare them at their full resolution.
 
         Returns
         -------
         groups : list of ndarray of int
             The indices of each picture's copies.
         """
-        n = len(self._indices)
-        pairs = [np.zeros((2, 0), int)]
-        for neighbours in self._neighbours.T:
-            cosines = np.einsum("ij,ij->i", self._layouts, self._layouts[neighbours], dtype=np.float32)
-            pairs.append(np.array([np.arange(n), neighbours])[:, cosines > SAME_PICTURE])
-        first, second = np.hstack(pairs)
-        groups = connected_components(coo_array((np.ones(len(first)), (first, second)), (n, n)), directed=False)[1]
-        return [self._indices[groups == group] for group in np.flatnonzero(np.bincount(groups) > 1)]
+        return list(self._copies)
 
     def classifier(self) -> ImageClassifier:
         """Train an ordinary classifier on the labels, for pictures outside the pool.
@@ -286,22 +280,35 @@ class Sorter:
 
     @classmethod
     def _of_embedded(
-        cls, pictures: Sequence[Any], embedded: Embedded, graph: pool.Graph, preset: str, backbone: str | None
+        cls,
+        pictures: Sequence[Any],
+        embedded: Embedded,
+        graph: pool.Graph,
+        reading: Reading,
+        preset: str,
+        backbone: str | None,
     ) -> Self:
         """For a pool that is described elsewhere. A picture that is not described yet counts as unreadable."""
         sorter = cls.__new__(cls)
-        sorter._start(pictures, embedded, graph, preset, backbone)
+        sorter._start(pictures, embedded, graph, reading, preset, backbone)
         return sorter
 
     def _start(
-        self, pictures: Sequence[Any], embedded: Embedded, graph: pool.Graph, preset: str, backbone: str | None
+        self,
+        pictures: Sequence[Any],
+        embedded: Embedded,
+        graph: pool.Graph,
+        reading: Reading,
+        preset: str,
+        backbone: str | None,
     ) -> None:
         self.preset_ = preset
         self.unreadable_ = named_errors(pictures, embedded.errors)
         self._pictures = pictures
         self._backbone = backbone
         self._layouts = embedded.layouts
-        self._neighbours, self._features = graph
+        self._reading = reading
+        self._features = graph.features
         # An index counts all pictures, and a row only the readable ones.
         self._indices = embedded.indices
         self._rows = np.full(len(pictures), -1)
@@ -317,6 +324,11 @@ class Sorter:
     @cached_property
     def _guesses(self) -> pool.Guesses:
         return pool.guess(self._features, self._taught.rows, self._taught.one_hot)
+
+    @cached_property
+    def _copies(self) -> list[np.ndarray]:
+        groups = find_copies_by_layout([self._pictures[i] for i in self._indices], self._layouts, self._reading)
+        return [self._indices[groups == group] for group in np.flatnonzero(np.bincount(groups) > 1)]
 
     def _open_rows(self) -> np.ndarray:
         return np.flatnonzero(~np.isin(self._indices, [*self._labels, *self._skipped]))

@@ -5,14 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from imkern.collection.copies import thumbnails_match
+from imkern.features.fingerprints import digests_of
 from imkern.learn.active import doubts_of, most_informative
 from imkern.models.training import TrainedModel
-from imkern.pipeline.copies import picture_digests
+from imkern.pipeline.channels import THUMBNAILS
 from imkern.pipeline.extraction import Batch, Errors
 from imkern.structures.channels import Channels, concatenate
 
 N_CANDIDATES = 600  # the least certain pictures, among which the choice is made; their matrix takes a few seconds
-SAME_PICTURE = 1 - 1e-4  # a kernel value that only a copy reaches
 
 
 class _Candidates(NamedTuple):
@@ -56,6 +57,7 @@ def suggest(model: TrainedModel, batches: Iterable[Batch], n: int) -> tuple[np.n
 def _unlabelled(model: TrainedModel, batch: Batch) -> _Candidates:
     found = model.compare(batch.channels)
     doubts = doubts_of(model.decision.probabilities(found.scores), found.is_novel)
-    is_copy = found.similarities.max(1) >= SAME_PICTURE
-    has_label = is_copy | np.isin(picture_digests(batch.channels), model.labelled_digests)
+    thumbnails, nearest = THUMBNAILS.of(batch.channels), model.labelled[found.similarities.argmax(1)]
+    is_copy = np.array([thumbnails_match(own, model.thumbnail(j)) for own, j in zip(thumbnails, nearest)])
+    has_label = is_copy | np.isin(digests_of(thumbnails), model.labelled_digests)
     return _Candidates(batch.indices, doubts, found.similarities, batch.channels).take(np.flatnonzero(~has_label))

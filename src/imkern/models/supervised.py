@@ -125,6 +125,9 @@ class SupervisedModel(Stored):
     def _extractors(self) -> dict[str, Any]:
         return self._trained.kernel.extraction.extractors
 
+    def _makes_promises(self) -> bool:
+        return False
+
     def _new_kernel(self) -> PictureKernel:
         return make_kernel(self.preset, self.kernels, self.backbone, presets=self._presets, precisions=FOR_MODELS)
 
@@ -140,6 +143,7 @@ class SupervisedModel(Stored):
             n_landmarks=self.n_landmarks,
             find_groups=self.find_groups and groups is None,
             skip=skip,
+            for_promises=self._makes_promises(),
         )
         self._trained = training.model
         self.preset_ = training.model.kernel.name

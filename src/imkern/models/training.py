@@ -1,28 +1,29 @@
 """Training on labelled pictures, and the plain arrays that come of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from imkern.features.fingerprints import blank_fingerprints
-from imkern.io.pictures import name_of
+from imkern.collection.conflicts import warn_of_conflicts
+from imkern.collection.related import find_related
+from imkern.features.fingerprints import blank_fingerprints, digests_of, fingerprints_from
+from imkern.io.pictures import fetch, name_of, to_pixels
+from imkern.io.thumbnails import thumbnail_of
 from imkern.learn.combination import Combination, DecisionFunction
 from imkern.learn.novelty import novelty_threshold
-from imkern.learn.pseudo_labels import solve_with_unlabelled
+from imkern.learn.pseudo_labels import cross_validated_scores, solve_with_unlabelled
 from imkern.learn.ridge import solve_ridge
 from imkern.learn.targets import Targets
 from imkern.mercer.diagnosis import Diagnosis, examine
-from imkern.pipeline import copies
-from imkern.pipeline.channels import FINGERPRINTS
+from imkern.models.training_files import TrainingFiles
+from imkern.pipeline.channels import FINGERPRINTS, THUMBNAILS, fingerprints_of
 from imkern.pipeline.columns import Columns
-from imkern.pipeline.conflicts import warn_of_conflicts
 from imkern.pipeline.extraction import Errors, raise_first
 from imkern.pipeline.kernel import PictureKernel, Reference
 from imkern.pipeline.landmarks import choose_reference
-from imkern.pipeline.repeats import find_repeats
 from imkern.pipeline.terms import Term
 from imkern.runtime import warn
 from imkern.structures.channels import Channels, concatenate
@@ -64,12 +65,35 @@ class TrainedModel:
     novelty_threshold: float
     definiteness: list[Definiteness]  # per term
     review_below: float = SURE_ENOUGH  # a confidence
+    files: TrainingFiles | None = None  # of the reference pictures, once the model has been loaded
 
     def compare(self, channels: Channels) -> Comparison:
         stack = self.kernel.stack(channels, self.reference)
         similarities = self.kernel.blend(stack)[:, self.labelled]
         is_novel = similarities.max(1) < self.novelty_threshold
         return Comparison(self.decision.scores(stack), similarities, is_novel)
+
+    def held_thumbnails(self) -> Iterable[bytes]:
+        return THUMBNAILS.of(self.reference)
+
+    def thumbnail(self, position: int) -> bytes:
+        """Of a reference picture. It is grey if neither the model nor this machine has the picture."""
+        from_file = self.files and self.files.thumbnail(position, self._thumbnail_from)
+        return from_file or THUMBNAILS.of(self.reference)[position]
+
+    def with_pictures(self) -> Self:
+        """With all that this machine has, if the model's file left them out."""
+        if not (self.files and self.files.digests):
+            return self
+        fingerprints = concatenate(fingerprints_from(self.thumbnail(j)) for j in range(len(self.reference)))
+        return replace(self, reference=self.reference.replaced(FINGERPRINTS, fingerprints))
+
+    def with_extractors(self, extractors: dict[str, Any]) -> Self:
+        extraction = replace(self.kernel.extraction, extractors=extractors)
+        return replace(self, kernel=replace(self.kernel, extraction=extraction))
+
+    def _thumbnail_from(self, path: str) -> bytes:
+        return thumbnail_of(to_pixels(fetch(path), self.kernel.extraction.reading)[0])
 
     def without_pictures(self) -> Self:
         return replace(self, reference=self.reference.replaced(FINGERPRINTS, blank_fingerprints(len(self.reference))))
@@ -105,16 +129,25 @@ class _Embedded(NamedTuple):
 
 
 def train(
-    kernel: PictureKernel, data: TrainingSet, *, n_landmarks: int | None, find_groups: bool, skip: bool
+    kernel: PictureKernel,
+    data: TrainingSet,
+    *,
+    n_landmarks: int | None,
+    find_groups: bool,
+    skip: bool,
+    for_promises: bool = False,
 ) -> Training:
-    """Fit the kernel and its weights on the reference pictures, and then the decision on all pictures."""
+    """Fit the kernel and its weights on the reference pictures, and then the decision on all pictures.
+
+    ``for_promises``, the left-out scores are those of the whole fit also with unlabelled pictures, which takes longer.
+    """
     targets = data.targets
     chosen = choose_reference(targets, n_landmarks, len(kernel.terms) + len(data.columns))
     reference = kernel.fit_reference(data.pictures, data.columns, chosen, skip=skip)
     _check_what_was_read(data, chosen, reference)
     labelled = np.flatnonzero(targets.labelled[reference.indices])
     if find_groups:
-        targets = _with_groups(targets, reference.indices[labelled], copies.fingerprints(reference.channels)[labelled])
+        targets = _with_groups(targets, reference.indices[labelled], fingerprints_of(reference.channels)[labelled])
 
     diagnoses = [_diagnose(term, gram) for term, gram in zip(reference.kernel.terms, reference.stack)]
     combination = Combination(reference.stack, diagnoses, reference.kernel.weights, targets.take(reference.indices))
@@ -124,7 +157,8 @@ def train(
     # Copies are sought again, now among all labelled pictures and not only among the landmarks.
     is_labelled = targets.labelled[embedded.indices]
     indices, fingerprints = embedded.indices[is_labelled], embedded.fingerprints[is_labelled]
-    warn_of_conflicts(fingerprints, data.labels[indices], data.names(indices))
+    pictures, reading = [data.pictures[i] for i in indices], reference.kernel.extraction.reading
+    warn_of_conflicts(pictures, fingerprints, reading, data.labels[indices], data.names(indices))
     if find_groups and len(indices) > len(labelled):
         targets = _with_groups(targets, indices, fingerprints)
 
@@ -136,14 +170,17 @@ def train(
     else:
         is_novel = embedded.nearest_labelled < threshold
         n_reference = len(reference.indices)
-        solution = solve_with_unlabelled(embedded.coordinates, ordered, combination.penalty, n_reference, is_novel)
+        problem = embedded.coordinates, ordered, combination.penalty, n_reference, is_novel
+        solution = solve_with_unlabelled(*problem)
+        if for_promises:
+            solution = solution._replace(left_out=cross_validated_scores(*problem))
 
     model = TrainedModel(
         kernel=reference.kernel,
         reference=reference.kernel.kept_of(reference.channels),
         names=data.names(reference.indices),
         labelled=labelled,
-        labelled_digests=copies.picture_digests(fingerprints),
+        labelled_digests=digests_of(fingerprints.at("thumbnail")),
         decision=combination.decision_function(solution),
         novelty_threshold=threshold,
         definiteness=[Definiteness.of(found) for found in diagnoses],
@@ -164,7 +201,7 @@ def _check_what_was_read(data: TrainingSet, chosen: np.ndarray, reference: Refer
 def _with_groups(targets: Targets, indices: np.ndarray, fingerprints: Channels) -> Targets:
     """``fingerprints`` are of the pictures at ``indices``."""
     groups = targets.groups.copy()
-    groups[indices] = indices[find_repeats(fingerprints, targets.codes[indices]).groups]
+    groups[indices] = indices[find_related(fingerprints, targets.codes[indices]).groups]
     return targets._replace(groups=groups)
 
 
@@ -181,7 +218,7 @@ def _embed(
     kernel = reference.kernel
     indices = [reference.indices]
     nearest = kernel.blend(reference.stack)[:, labelled].max(1)
-    pieces = [(combination.reference_coordinates, copies.fingerprints(reference.channels), nearest)]
+    pieces = [(combination.reference_coordinates, fingerprints_of(reference.channels), nearest)]
     errors = dict(reference.errors)
     others = np.setdiff1d(np.arange(len(data.pictures)), [*reference.indices, *reference.errors])
     place = partial(_place, kernel, reference.channels, combination, labelled)
@@ -202,4 +239,4 @@ def _place(
     kernel: PictureKernel, reference: Channels, combination: Combination, labelled: np.ndarray, channels: Channels
 ) -> tuple[np.ndarray, Channels, np.ndarray]:
     stack = kernel.stack(channels, reference)
-    return combination.coordinates(stack), copies.fingerprints(channels), kernel.blend(stack)[:, labelled].max(1)
+    return combination.coordinates(stack), fingerprints_of(channels), kernel.blend(stack)[:, labelled].max(1)

@@ -45,7 +45,6 @@ class Channel:
 
 
 THUMBNAILS = Channel(FINGERPRINTS, "thumbnail")
-LAYOUTS = Channel(FINGERPRINTS, "layout")
 HISTOGRAMS = Channel(COLOURS)
 POINTS = Channel(JETS)
 SPREAD_POINTS = Channel(SPREAD_JETS)
@@ -57,3 +56,8 @@ MIDDLE_LAYERS = Channel(TOKENS, "middle")
 def extra_column(position: int) -> Channel:
     """By position, since a column's name may hold any character."""
     return Channel(f"column {position}")
+
+
+def fingerprints_of(channels: Channels) -> Channels:
+    """The thumbnails and layouts, by which copies and related shots are found."""
+    return channels.named[FINGERPRINTS]

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imkern.pipeline.channels import LAYOUTS
+from imkern.io.pictures import Reading
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.extraction import Batch, Errors
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.similarities import Similarities
@@ -47,13 +48,18 @@ class PoolEmbedder:
         self._landmarks = landmarks
         self._similarities = Similarities(kernel, [pictures[i] for i in landmarks])
 
+    @property
+    def reading(self) -> Reading:
+        return self._similarities.kernel.extraction.reading
+
     def embed(self, pictures: Sequence[Any], indices: np.ndarray) -> Iterator[Embedded]:
         """The pictures at ``indices``, a few at a time. They hold all of the landmarks or none."""
         is_landmark = np.isin(indices, self._landmarks)
         if is_landmark.any():
             positions, channels, errors = self._similarities.reference
             own_errors = {int(self._landmarks[position]): cause for position, cause in errors.items()}
-            yield self._embedded(Batch(self._landmarks[positions], channels, own_errors), self._similarities.gram)
+            batch = Batch(self._landmarks[positions], fingerprints_of(channels), own_errors)
+            yield self._embedded(batch, self._similarities.gram)
         others = indices[~is_landmark]
         piece = max(len(others), 1) if workers_read() else PIECE  # a cluster must not wait for each piece
         for start in range(0, len(others), piece):
@@ -61,7 +67,7 @@ class PoolEmbedder:
                 yield self._embedded(batch, rows)
 
     def _embedded(self, batch: Batch, rows: np.ndarray) -> Embedded:
-        has_pictures = batch.channels is not None
-        layouts = LAYOUTS.of(batch.channels if has_pictures else self._similarities.reference.channels[:0])
+        fingerprints = batch.channels or fingerprints_of(self._similarities.reference.channels)[:0]
+        layouts = fingerprints.at("layout")
         coordinates = self._similarities.coordinates(rows)
         return Embedded(batch.indices, coordinates.astype(np.float32), layouts.astype(np.float16), batch.errors)

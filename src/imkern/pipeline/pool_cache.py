@@ -3,14 +3,15 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from imkern.io.pictures import Reading
+from imkern.io.pictures import Reading, fetch, to_pixels
 from imkern.learn.pool import Graph
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.pool import N_LANDMARKS, Embedded
+from imkern.runtime import InputError
 from imkern.runtime.cache import Cache, code_version, digest
 from imkern.runtime.settings import current
 
@@ -35,7 +36,7 @@ class PoolCache:
     def exists(self) -> bool:
         return self._kept is not None
 
-    def recall(self, digests: Digests) -> Recalled | None:
+    def recall(self, pictures: Sequence[Any], digests: Digests) -> Recalled | None:
         """None if the pool must be described afresh: there are new pictures, and the old landmarks will not do."""
         kept, self._kept = self._kept, None
         if kept is None:
@@ -44,7 +45,10 @@ class PoolCache:
         old_rows = {content: row for row, content in enumerate(notes["digests"]) if content}
         indices = np.array([i for i, content in enumerate(digests) if content in old_rows], int)
         rows = [old_rows[digests[i]] for i in indices]
-        errors = {i: notes["errors"][content] for i, content in enumerate(digests) if content in notes["errors"]}
+        reading = Reading(**notes["reading"])
+        # A picture that failed is tried again, since it may only have lacked memory.
+        failed = [i for i, content in enumerate(digests) if content in notes["errors"]]
+        errors = {i: cause for i in failed if (cause := _why_unreadable(pictures[i], reading))}
 
         positions = {content: i for i, content in enumerate(digests)}
         landmarks = [positions.get(content) for content in notes["landmarks"]]
@@ -57,7 +61,7 @@ class PoolCache:
             Embedded(indices, kept["coordinates"][rows], kept["layouts"][rows], errors),
             Graph(kept["neighbours"], kept["features"]) if is_same else None,
             np.array([i for i in landmarks if i is not None], int),
-            Reading(**notes["reading"]),
+            reading,
         )
 
     def keep(self, digests: Digests, landmarks: np.ndarray, embedded: Embedded, graph: Graph, reading: Reading) -> None:
@@ -70,3 +74,11 @@ class PoolCache:
         arrays = {"coordinates": embedded.coordinates, "layouts": embedded.layouts, **graph._asdict()}
         if current().cache:
             Cache().put(self._key, arrays | {"notes": np.frombuffer(json.dumps(notes).encode(), np.uint8)})
+
+
+def _why_unreadable(picture: Any, reading: Reading) -> str | None:
+    try:
+        to_pixels(fetch(picture), reading.as_configured())
+    except InputError as error:
+        return str(error)
+    return None

@@ -79,7 +79,7 @@ def make_kernel(
 
 
 def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str | None = None) -> dict[str, Extractor]:
-    """Those that yield the terms' channels, and the two by which every model shows and recognises pictures."""
+    """Those that yield the terms' channels, and the one by which every model shows and recognises pictures."""
     channels = [term.channel for term in terms]
     sources = {channel.source for channel in channels}
 
@@ -87,9 +87,9 @@ def extractors_for(terms: Sequence[Term], size: int = QUICK_SIZE, backbone: str 
         own = [channel for channel in channels if channel.source == source and not channel.is_layer]
         return sorted({channel.n_regions for channel in own if channel.n_regions})
 
-    # Where no term compares the histogram, it only tells copies apart, and can share the smaller picture.
-    colours = ColourHistograms() if COLOURS in sources else ColourHistograms(size=size)
-    extractors: dict[str, Extractor] = {FINGERPRINTS: Fingerprints(), COLOURS: colours}
+    extractors: dict[str, Extractor] = {FINGERPRINTS: Fingerprints()}
+    if COLOURS in sources:
+        extractors[COLOURS] = ColourHistograms()
     if JETS in sources:
         extractors[JETS] = HarrisJets(n_points=N_POINTS, size=size)
     if REGIONS in sources:

@@ -8,8 +8,7 @@ import numpy as np
 
 from imkern.learn.targets import Targets
 from imkern.mercer.diagnosis import TOLERANCE, centred
-from imkern.pipeline import copies
-from imkern.pipeline.channels import THUMBNAILS
+from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.extraction import Batch, Errors
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.landmarks import choose_reference
@@ -26,7 +25,7 @@ class PrincipalComponents(NamedTuple):
 
 
 def _compared(kernel: PictureKernel, reference: Channels, channels: Channels) -> tuple[Channels, np.ndarray]:
-    return copies.fingerprints(channels), kernel(channels, reference)
+    return fingerprints_of(channels), kernel(channels, reference)
 
 
 class Similarities:
@@ -42,7 +41,7 @@ class Similarities:
 
     def own_rows(self) -> Iterator[tuple[Batch, np.ndarray]]:
         """Batches of the pictures' fingerprints, with their kernel values against the reference pictures."""
-        yield self.reference, self.gram
+        yield self.reference._replace(channels=fingerprints_of(self.reference.channels)), self.gram
         yield from self.rows(self.pictures, np.setdiff1d(np.arange(len(self.pictures)), self._chosen))
 
     def rows(self, pictures: Sequence[Any], indices: Any = None) -> Iterator[tuple[Batch, np.ndarray]]:
@@ -65,7 +64,7 @@ class Similarities:
             if batch.channels is not None:
                 indices += batch.indices.tolist()
                 points.append(self.coordinates(rows))
-                thumbnails += THUMBNAILS.of(batch.channels) if with_thumbnails else [b""] * len(rows)
+                thumbnails += batch.channels.at("thumbnail") if with_thumbnails else [b""] * len(rows)
         order = np.argsort(indices)
         return PrincipalComponents(np.sort(indices), np.vstack(points)[order], [thumbnails[i] for i in order], errors)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from imkern.io.drawings import marked
 from imkern.runtime import require
 from imkern.runtime.files import PathLike, replacing, require_writable
 
@@ -31,7 +32,7 @@ def rendered(figure: Figure, file_format: str) -> bytes:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the marks of direction, which are not drawn
         figure.savefig(buffer, format=file_format, dpi=110)
-    return buffer.getvalue()
+    return marked(buffer.getvalue())
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:

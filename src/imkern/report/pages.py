@@ -15,6 +15,7 @@ from imkern.models.inspection.trained import DEFECT, GOOD
 from imkern.models.layout import Layout
 from imkern.report.figures import rendered
 from imkern.report.pictures import plot_explanation
+from imkern.runtime.errors import recording_warnings
 from imkern.runtime.files import PathLike, replacing, require_writable
 
 N_MISTAKES, N_SUSPECTS = 6, 24  # a few screenfuls
@@ -46,14 +47,23 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
     plot_explanation : Draws each mistake.
     """
     summary, mistakes = evaluation.summary, evaluation._mistakes
-    if "auroc" in summary:
-        _write(path, "inspection.html", s=summary, sections=_inspection_sections(mistakes))
-        return
+    with recording_warnings() as warned:  # drawing may add some
+        if "auroc" in summary:
+            template, parts = "inspection.html", {"sections": _inspection_sections(mistakes)}
+        else:
+            template, parts = "report.html", _report_parts(summary, mistakes)
+    _write(path, template, s=summary | {"warnings": dict.fromkeys([*summary["warnings"], *warned])}, **parts)
+
+
+def _report_parts(summary: dict[str, Any], mistakes: list[Mistake]) -> dict[str, Any]:
     thumbnails = {mistake.name: mistake.thumbnail for mistake in mistakes}
-    suspects = [(entry, thumbnails[entry["path"]]) for entry in summary.get("suspect_labels", [])[:N_SUSPECTS]]
-    drawn = [(mistake, _drawn(mistake)) for mistake in mistakes[:N_MISTAKES]]
-    parts = {"suspects": suspects, "mistakes": drawn, "misses": _misses(summary, mistakes), "curve": _curve(summary)}
-    _write(path, "report.html", s=summary, classify="accuracy" in summary, **parts)
+    return {
+        "classify": "accuracy" in summary,
+        "suspects": [(entry, thumbnails[entry["path"]]) for entry in summary.get("suspect_labels", [])[:N_SUSPECTS]],
+        "mistakes": [(mistake, _drawn(mistake)) for mistake in mistakes[:N_MISTAKES]],
+        "misses": _misses(summary, mistakes),
+        "curve": _curve(summary),
+    }
 
 
 class _Misses(NamedTuple):

@@ -16,7 +16,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from imkern.runtime.errors import InputError
-from imkern.runtime.files import replacing
+from imkern.runtime.files import make_private_folder, replacing
 
 Arrays = dict[str, np.ndarray]
 
@@ -58,6 +58,9 @@ class Cache:
         # A folder of our own, so that clearing never touches what else the user keeps there.
         self._entries = self.folder / "imkern-entries"
         self.graphs = self.folder / "imkern-graphs"  # the backbones', which are few and outside the cap
+        with suppress(OSError):
+            if self._entries.is_dir():  # features and thumbnails show the pictures
+                make_private_folder(self._entries)
 
     def get(self, key: str) -> Arrays | None:
         path = self._entries / key
@@ -77,7 +80,7 @@ class Cache:
         record = np.array(tuple(arrays.values()), [(name, a.dtype, a.shape) for name, a in arrays.items()])
         np.save(payload := io.BytesIO(), record, allow_pickle=False)
         with suppress(OSError):
-            self._entries.mkdir(parents=True, exist_ok=True)
+            make_private_folder(self._entries)
             with replacing(self._entries / key, durable=False) as file:
                 file.writelines([digest(key, payload.getvalue()).encode(), b"\n", payload.getvalue()])
         # Listing the folder is slow, so it is done by lot, about each time a fiftieth of the cap is written.

@@ -44,6 +44,21 @@ def collecting_warnings() -> Iterator[Warnings]:
         _collected.reset(token)
 
 
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """For a report: the list gets each of the block's warnings once, when the block ends. They are raised then too."""
+    messages: list[str] = []
+    caught: list[warnings.WarningMessage] | None = None
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=ImkernWarning) as caught:
+            yield messages
+    finally:
+        for one in caught or ():
+            if str(one.message) not in messages:
+                messages.append(str(one.message))
+                warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)

@@ -6,11 +6,13 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import BinaryIO
+
+from platformdirs import user_data_path
 
 from imkern.runtime.errors import InputError, require
 
@@ -25,6 +27,28 @@ def real(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
+def user_data_folder() -> Path:
+    return Path(os.environ.get("IMKERN_DATA_DIR") or user_data_path("imkern"))
+
+
+def make_private_folder(folder: Path) -> None:
+    """No other user can read what is in it, also if an earlier version made it."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if sys.platform != "win32" and folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """An error of the system that names no file, as that of a full disk, or names a draft, gets this path."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename and not _DRAFT.fullmatch(os.path.basename(error.filename)):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+
+
 def relative_path(picture: str, folder: Path) -> str:
     """How a table in ``folder`` names the picture."""
     if os.path.isabs(picture):
@@ -36,6 +60,11 @@ def relative_path(picture: str, folder: Path) -> str:
         return str(whole)
 
 
+def common_parts(paths: Iterable[Sequence[str]]) -> list[str]:
+    """The leading parts that these paths share. Unlike ``os.path.commonpath``, it takes paths on different drives."""
+    return [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*paths))]
+
+
 def unused_name(path: Path, word: str) -> Path:
     """``NAME.WORD.EXT`` beside the path, numbered if that is taken."""
     names = (f"{path.stem}.{word}{f'-{number}' if number > 1 else ''}{path.suffix}" for number in count(1))
@@ -45,6 +74,12 @@ def unused_name(path: Path, word: str) -> Path:
 def is_stream(path: PathLike) -> bool:
     """A pipe or a device, which must not be replaced."""
     return os.path.exists(path) and not os.path.isfile(path)
+
+
+def require_outside(folder: Path, sources: Iterable[Path]) -> None:
+    for source in sources:
+        is_inside = real(folder).is_relative_to(real(source))
+        require(not is_inside, f"cannot write into {folder}: it lies in {source}, whose pictures it would double")
 
 
 def require_writable(path: PathLike) -> None:
@@ -69,22 +104,28 @@ def require_writable(path: PathLike) -> None:
 def replacing(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Open a file that takes the place of ``path``, with its permissions, once the block has ended well."""
     if is_stream(path):
-        with open(path, "wb") as stream:
+        with naming(path), open(path, "wb") as stream:
             yield stream
         return
     target = real(path)
-    try:
-        with _draft(target) as (draft, file):
-            with file:
-                yield file
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            _put_in_place(draft, target, keep=durable)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+    with naming(path), _draft(target) as (draft, file):
+        with file:
+            yield file
+            if durable:
+                flush_to_disk(file)
+        _put_in_place(draft, target, keep=durable)
     if durable:
         remove_stale_drafts(target.parent)
+
+
+def flush_to_disk(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "darwin":  # where fsync stops at the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # a network's disk may not know it
+            fcntl.fcntl(file, fcntl.F_FULLFSYNC)
 
 
 def _put_in_place(draft: Path, target: Path, *, keep: bool) -> None:

@@ -22,11 +22,12 @@ from imkern.runtime.progress import track
 from imkern.runtime.settings import Settings, current, overriding
 
 TASKS_PER_THREAD = 4  # submitted ahead: enough that one slow task leaves no thread idle
+CHUNK = 16  # calls of a few milliseconds that make one task
 TASKS_SHARE = 0.5  # of the memory budget; the rest is for the program and the results
 
 
 class Task(NamedTuple):
-    """A call. With a ``key``, its result must be a dict of arrays, and is kept in the disk cache."""
+    """A call. With a ``key``, its result must be a dict of arrays, which is cached unless it has an ``error``."""
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -120,6 +121,17 @@ def run(tasks: Iterable[Task | Known], total: int, title: str) -> Iterator[Any]:
         yield from results if _in_worker() else track(results, total, title)
 
 
+def run_in_chunks(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], title: str) -> Iterator[Any]:
+    """The result of each call, where one is too short to be a task."""
+    tasks = [Task(_call_each, (function, calls[start : start + CHUNK])) for start in range(0, len(calls), CHUNK)]
+    for results in run(tasks, len(tasks), title):
+        yield from results
+
+
+def _call_each(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+    return [function(*arguments) for arguments in calls]
+
+
 def _submit_with_settings(pool: ThreadPoolExecutor, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     return pool.submit(copy_context().run, function, *arguments)
 
@@ -139,7 +151,7 @@ def _results(tasks: Iterable[Task | Known], submit: Callable[..., Any], ahead: i
     def finish_oldest() -> Any:
         future, key, _ = pending.popleft()
         result = _wait_for(future)
-        if store and key:
+        if store and key and "error" not in result:  # it may pass, as a lack of memory does
             store.put(key, result)
         return result
 

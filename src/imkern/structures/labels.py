@@ -113,3 +113,22 @@ def groups_per_class(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """In how many groups each class occurs. ``codes`` are class indices."""
     pairs = np.unique([codes, groups], axis=1)
     return np.bincount(pairs[0])
+
+
+def joined_groups(*groupings: np.ndarray) -> np.ndarray:
+    """The smallest groups that split none of these. Each is named by its first member."""
+    pairs = []
+    for groups in groupings:
+        _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+        pairs.append(np.column_stack([np.arange(len(groups)), firsts[numbers]]))
+    return components(len(groupings[0]), np.vstack(pairs))
+
+
+def components(n: int, pairs: Any) -> np.ndarray:
+    """The connected component of each of ``n`` items that these pairs link, named by its first member."""
+    from scipy.sparse import coo_array  # slow to import
+    from scipy.sparse.csgraph import connected_components
+
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+    numbers = connected_components(coo_array((np.ones(len(first)), (first, second)), (n, n)), directed=False)[1]
+    return np.unique(numbers, return_index=True)[1][numbers]

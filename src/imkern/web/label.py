@@ -8,8 +8,8 @@ from fastapi import Body, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.types import ASGIApp
 
-from imkern.io.label_changes import Change
-from imkern.io.label_store import CannotKeep
+from imkern.labelling.changes import Change
+from imkern.labelling.store import CannotKeep
 from imkern.runtime import InputError, require
 from imkern.web.access import Access, AccessGuard
 from imkern.web.application import new_app

@@ -1,5 +1,6 @@
 """Running a server: its socket, its address, and how it ends."""
 
+import asyncio
 import errno
 import ipaddress
 import os
@@ -11,12 +12,14 @@ from urllib.parse import quote
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from imkern.runtime import InputError
 from imkern.web.access import is_loopback
 from imkern.web.bodies import UPLOAD_SECONDS
 
 DRAIN_SECONDS = 2 * int(UPLOAD_SECONDS)  # after SIGTERM: the slowest upload, and as long again for the queue
+HEADER_SECONDS = 10.0  # a header is one packet; this allows for several that are lost
 POLL_SECONDS = 0.2  # on Windows, only a wait with a timeout lets Ctrl-C through
 
 
@@ -51,12 +54,43 @@ def address_of(listener: socket.socket, token: str | None = None) -> str:
     return f"{origin}/{quote(token, safe='')}/" if token else origin
 
 
+class _TimelyHeaders(H11Protocol):
+    """Closes a connection whose request's header does not arrive in time. Uvicorn times only idle ones."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._time_the_header()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._time_the_header()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._time_the_header()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._deadline:
+            self._deadline.cancel()
+
+    def _time_the_header(self) -> None:
+        is_waiting = self.cycle is None or self.cycle.response_complete
+        if is_waiting and not self._deadline:
+            self._deadline = self.loop.call_later(HEADER_SECONDS, self.transport.close)
+        elif not is_waiting and self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
+
+
 class _Server(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
         config = uvicorn.Config(
             app,
             loop="asyncio",  # this and the next three: the same behaviour whatever else is installed
-            http="h11",
+            http=_TimelyHeaders,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -87,20 +87,31 @@ def with_metadata(decoded: Decoded, picture: Image.Image) -> Decoded:
     return decoded._replace(orientation=orientation if isinstance(orientation, int) else 1)
 
 
-def _chunks(data: bytes) -> Iterator[memoryview]:
-    """Of a PNG, each with its length, type and checksum. The last may be cut short."""
+def capture_time(data: bytes) -> str | None:
+    """As EXIF spells it, with any fraction of the second."""
+    with warnings.catch_warnings(action="ignore"):
+        tags = Image.Image.getexif(open_with_pillow(data)).get_ifd(ExifTags.IFD.Exif)
+    time, fraction = tags.get(ExifTags.Base.DateTimeOriginal), tags.get(ExifTags.Base.SubsecTimeOriginal)
+    return time and f"{time}.{fraction or ''}".strip("\0 ")
+
+
+def _chunks(data: bytes) -> Iterator[tuple[int, memoryview]]:
+    """Of a PNG, each with its start, and with its length, type and checksum. What follows the picture is left out."""
     start = len(PNG_SIGNATURE)
-    while start < len(data):
+    while (kind := data[start + 4 : start + 8]).isalpha() and kind != b"IEND":
         stop = start + 12 + int.from_bytes(data[start : start + 4])
-        yield memoryview(data)[start:stop]
+        yield start, memoryview(data)[start:stop]
         start = stop
 
 
 def _without_huge_notes(data: bytes) -> bytes:
     """Pillow refuses a PNG whose text, such as XMP, is past a process-wide limit."""
-    chunks = list(_chunks(data))
-    kept = [chunk for chunk in chunks if not _is_huge_note(chunk)]
-    return data if len(kept) == len(chunks) else b"".join([PNG_SIGNATURE, *kept])
+    kept, end_of_note = [], 0
+    for start, chunk in _chunks(data):
+        if _is_huge_note(chunk):
+            kept.append(data[end_of_note:start])
+            end_of_note = start + len(chunk)
+    return b"".join([*kept, data[end_of_note:]]) if kept else data
 
 
 def _is_huge_note(chunk: memoryview) -> bool:

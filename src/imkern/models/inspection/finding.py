@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from imkern.features.fingerprints import open_thumbnail
 from imkern.features.patches import PATCH
+from imkern.io.thumbnails import open_thumbnail
 from imkern.models.inspection.looks import Look
 from imkern.models.inspection.trained import TrainedInspector
 
@@ -33,7 +33,8 @@ class Finding:
     odd_place : ndarray of shape (side, other side, 3)
         That place, with its surroundings.
     good_place : ndarray of shape (side, other side, 3)
-        The place most like it in the most similar good picture.
+        The place most like it in the most similar good picture. It is grey if neither the inspector nor this machine
+        has that picture.
     nearest : str
         That good picture's path, or else its position.
     """
@@ -52,7 +53,7 @@ class Finding:
 def find(model: TrainedInspector, look: Look) -> Finding:
     oddness = model.judge(look)
     nearest = model.arrangement.most_similar(look)[1][0]
-    picture, good_picture = open_thumbnail(look.jpeg), open_thumbnail(model.jpegs[nearest].tobytes())
+    picture, good_picture = open_thumbnail(look.jpeg), open_thumbnail(model.thumbnail(nearest))
     (good,) = model.looker.look_at_readable([good_picture])
 
     rows, columns = (slice(max(span.start - CONTEXT, 0), span.stop + CONTEXT) for span in oddness.worst_place())

@@ -84,6 +84,8 @@ class ImageInspector(Stored):
         shrink them over 2.5 times.
     mask : path, array or PIL image, default=None
         White where to inspect. It is stretched over each picture.
+    drop_outliers : bool, default=True
+        Whether good pictures that look defective beside the others are left out.
     backbone : str or path, default=None
         A model on the Hugging Face hub, or a local folder. By default DINOv2-small.
     unreadable : {"raise", "skip"}, default="raise"
@@ -93,6 +95,8 @@ class ImageInspector(Stored):
     ----------
     preset_ : str
         ``"deep"`` or ``"classic"``.
+    outliers_ : list of str
+        The good pictures that were left out because they look defective. It is not saved.
     skipped_ : dict of str to str
         Why each skipped picture could not be read. It is not saved.
 
@@ -121,6 +125,7 @@ class ImageInspector(Stored):
         false_rejects: float = 0.05,
         size: int | None = None,
         mask: Any = None,
+        drop_outliers: bool = True,
         backbone: str | None = None,
         unreadable: str = "raise",
     ) -> None:
@@ -128,6 +133,7 @@ class ImageInspector(Stored):
         self.false_rejects = false_rejects
         self.size = size
         self.mask = mask
+        self.drop_outliers = drop_outliers
         self.backbone = backbone
         self.unreadable = unreadable
 
@@ -182,7 +188,10 @@ class ImageInspector(Stored):
             raise_first(defects, failed)
         pictures = GoodPictures(looker, good, skip)
         groups = None if groups is None else np.delete(groups, list(pictures.errors))
-        self._trained = train(pictures, groups, [look for look in known if isinstance(look, Look)], self.false_rejects)
+        readable = [look for look in known if isinstance(look, Look)]
+        self._trained, self.outliers_ = train(
+            pictures, groups, readable, self.false_rejects, drop_outliers=self.drop_outliers
+        )
         self.preset_ = "deep" if deep else "classic"
         self.skipped_ = named_errors(good, pictures.errors) | named_errors(defects, failed)
         return self

@@ -13,9 +13,9 @@ from imkern.features.deep import backbone_name
 from imkern.features.describing import describe
 from imkern.features.inspection import LARGEST_SIZE, DeepPatchGrids, PatchGrids
 from imkern.io.pictures import WORKING_SIZE, Reading, fetch, fit_reading, read_pixels, to_pixels
-from imkern.pipeline.channels import FINGERPRINTS, TOKENS
+from imkern.pipeline.channels import TOKENS
 from imkern.runtime import InputError, require
-from imkern.structures.channels import Channels, unpack
+from imkern.structures.channels import unpack
 from imkern.structures.ragged import under
 
 USUAL_SIZE = 448  # as in the literature on this backbone; a picture is then one tile
@@ -79,10 +79,14 @@ class Looker:
                 continue
             (name,) = self.extractors
             own = {key: arrays[f"{name}/{key}/vectors"][0] for key in ("grids", "shape", "brightness", "jpeg")}
-            fingerprints = Channels({FINGERPRINTS: unpack(under(f"{name}/known", arrays))})
+            fingerprints = unpack(under(f"{name}/known", arrays))
             allowed = self.extractor.allowed(*own["grids"].shape[1:3])
             shape = tuple(own["shape"].tolist())
             yield Look(own["grids"], allowed, shape, float(own["brightness"]), fingerprints, own["jpeg"].tobytes())
+
+    def jpeg_of(self, picture: Any) -> bytes:
+        """That of its look, without extracting features."""
+        return self.extractor.jpeg_of(to_pixels(fetch(picture), self.reading, PatchGrids._working_size)[0])
 
     def look_at_readable(self, pictures: Sequence[Any]) -> Iterator[Look]:
         """For pictures that have been read before."""

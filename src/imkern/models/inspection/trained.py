@@ -1,7 +1,7 @@
 """The plain arrays of a fitted inspector, and what they make of one picture."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -11,6 +11,7 @@ from imkern.features.fingerprints import blank_fingerprints
 from imkern.models.inspection.arrangement import Arrangement
 from imkern.models.inspection.looks import Look, Looker
 from imkern.models.inspection.surface import Blend, Surface, worst
+from imkern.models.training_files import TrainingFiles
 
 GOOD, DEFECT = "good", "defect"
 N_WORST_REGIONS = 4  # about the area of a part that is a sixth of the picture across
@@ -89,9 +90,26 @@ class TrainedInspector:
     # The good pictures of the arrangement, which explanations show.
     names: list[str]
     jpegs: list[np.ndarray]
+    good_digests: np.ndarray | None = None  # of all good pictures' JPEGs, by which a test knows them
+    files: TrainingFiles | None = None  # of those with names, once the inspector has been loaded
 
     def label(self, score: float) -> str:
         return DEFECT if score > self.threshold else GOOD
+
+    def held_thumbnails(self) -> list[bytes]:
+        return [jpeg.tobytes() for jpeg in self.jpegs]
+
+    def thumbnail(self, position: int) -> bytes:
+        """Of a good picture. It is grey if neither the inspector nor this machine has the picture."""
+        from_file = self.files and self.files.thumbnail(position, self.looker.jpeg_of)
+        return from_file or self.jpegs[position].tobytes()
+
+    def with_pictures(self) -> Self:
+        """With all that this machine has, if the inspector's file left them out."""
+        return replace(self, jpegs=[np.frombuffer(self.thumbnail(j), np.uint8) for j in range(len(self.jpegs))])
+
+    def with_extractors(self, extractors: dict[str, Any]) -> Self:
+        return replace(self, looker=replace(self.looker, extractors=extractors))
 
     def without_pictures(self) -> Self:
         (grey,) = blank_fingerprints(1).at("thumbnail")

@@ -1,20 +1,22 @@
 """Fitting an inspector. Its weights, scales and threshold come from good pictures that were left out."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from imkern.collection.related import find_related
+from imkern.features.fingerprints import digests_of
 from imkern.io.pictures import name_of
 from imkern.learn.one_class import Usual
 from imkern.learn.thresholds import items_needed, threshold_for
 from imkern.models.inspection.arrangement import Arrangement, pooled, regions_shape
 from imkern.models.inspection.looks import Look, Looker
+from imkern.models.inspection.outliers import find_outliers
 from imkern.models.inspection.surface import ENOUGH_PICTURES, Blend, Surface, worst
 from imkern.models.inspection.trained import Measures, Oddness, TrainedInspector
-from imkern.pipeline.copies import picture_digests
 from imkern.pipeline.extraction import Errors, raise_first
-from imkern.pipeline.repeats import find_repeats
 from imkern.runtime import warn
 from imkern.runtime.progress import track
 from imkern.structures.channels import Channels, concatenate
@@ -27,7 +29,7 @@ ARRANGEMENT_MARGIN = 3  # deviations: where good parts lie anyhow, their arrange
 SHIFT, SHIFT_MARGIN = 0.03, 1.25  # a part that is shifted by this share of the picture is still in place
 N_NUDGES = 4
 SHOT_MARGIN, NUDGE_MARGIN = 1.25, 2.0  # how much odder another part is than a second shot, and than a nudged copy
-SUSPECT_DEVIATIONS, SUSPECT_FACTOR = 5, 1.5
+MOST_SHOTS = 8  # of one part. More pictures that all align are a variant of the part, in a fixture
 
 
 class GoodPictures:
@@ -41,6 +43,7 @@ class GoodPictures:
         self.samples: list[np.ndarray] = []
         self.fingerprints: list[Channels] = []
         self.brightnesses: list[float] = []
+        self.digests: list[int] = []
         self._kept: list[Look] = []
         self._quota = max(1, MOST_PATCHES // len(pictures))
         for index, look in enumerate(looker.look_at(pictures)):
@@ -56,8 +59,18 @@ class GoodPictures:
             self.samples.append(self._sample(look, self._quota))
             self.fingerprints.append(look.fingerprints)
             self.brightnesses.append(look.brightness)
+            self.digests += digests_of([look.jpeg]).tolist()
         if not self.pictures:
             raise_first(pictures, self.errors)
+
+    def without(self, indices: Sequence[int]) -> Self:
+        def others(items: list[Any]) -> list[Any]:
+            return [item for i, item in enumerate(items) if i not in indices]
+
+        rest = copy.copy(self)
+        for name in ("pictures", "names", "samples", "fingerprints", "brightnesses", "digests", "_kept"):
+            setattr(rest, name, others(getattr(self, name)))
+        return rest
 
     def looks(self, indices: Sequence[int], change: str = "", number: int = 0) -> Iterator[Look]:
         """``indices`` are sorted."""
@@ -80,13 +93,39 @@ class GoodPictures:
         return patches[:, np.random.default_rng(len(self.samples)).permutation(patches.shape[1])[:size]]
 
 
-def train(good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look], rate: float) -> TrainedInspector:
-    """``groups`` number the readable good pictures."""
+def train(
+    good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look], rate: float, *, drop_outliers: bool
+) -> tuple[TrainedInspector, list[str]]:
+    """Also names the good pictures that were dropped as outliers. ``groups`` number the readable good pictures."""
     if groups is None:
-        groups = find_repeats(concatenate(good.fingerprints), np.zeros(len(good.pictures), int)).groups
+        groups = find_related(concatenate(good.fingerprints), most_shots=MOST_SHOTS).groups
+    inspector, left_out = _fit(good, groups, defects, rate)
+    outliers = _outliers(inspector, left_out) if drop_outliers else []
+    if outliers:
+        groups = np.delete(groups, outliers)
+        inspector, _ = _fit(good.without(outliers), groups, defects, rate)
+    for i in outliers:
+        warn(
+            f"{good.names[i]} looks defective, so it is left out. If it is good, parts like it will be rejected: add "
+            "more pictures of such parts, or use --keep-outliers"
+        )
+    _warn_of_too_few(rate, len(set(groups)), len(groups))
+    return inspector, [good.names[i] for i in outliers]
+
+
+def _outliers(inspector: TrainedInspector, left_out: Sequence[Measures]) -> list[int]:
+    patch_scores = np.array([worst(inspector.blend(one.surface)) for one in left_out])
+    return find_outliers(patch_scores, np.array([one.arrangement_scores() for one in left_out]))
+
+
+def _fit(
+    good: GoodPictures, groups: np.ndarray, defects: Sequence[Look], rate: float
+) -> tuple[TrainedInspector, list[Measures]]:
+    """Also gives each picture's measures from a fit without its part, if there are two different pictures."""
+    good = good.without([])  # a copy, which may get turned patches
     n_parts = len(set(groups))
     if n_parts == 1:  # its shots are all that there is to leave out
-        groups = picture_digests(concatenate(good.fingerprints))
+        groups = digests_of(one.at("thumbnail")[0] for one in good.fingerprints)
     distinct = np.sort(np.unique(groups, return_index=True)[1]).tolist()  # one shot of each part
     spread = [distinct[k] for k in np.unique(np.linspace(0, len(distinct) - 1, MOST_ARRANGEMENTS).astype(int))]
     if good.looker.extractor.mask is None and _turning_is_free(good, spread):
@@ -103,8 +142,10 @@ def train(good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look]
 
     surface, arrangement = fitted(np.arange(len(groups)))
     if len(distinct) > 1:
-        left_out, spoiled = _leave_out(good, groups, distinct, spread, fitted)
+        of_all_shots, spoiled = _leave_out(good, groups, distinct, spread, fitted)
+        left_out = {i: of_all_shots[i] for i in distinct}
     else:
+        of_all_shots = {}
         nudged = (look for number in range(N_NUDGES) for look in good.looks(distinct, "nudge", number))
         left_out = {number: Measures.of(look, surface, arrangement) for number, look in enumerate(nudged)}
         (faulty,) = good.looks(distinct, "fault")
@@ -118,9 +159,7 @@ def train(good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look]
     scales = np.array([scales, np.maximum(scales, when_shifted)])
     judged = [Oddness.of(one, blend, scales) for one in left_out.values()]
     scores = np.array([one.score for one in judged])
-    if len(distinct) > 1:
-        _warn_of_suspects(scores, [good.names[i] for i in left_out])
-    return TrainedInspector(
+    inspector = TrainedInspector(
         looker=good.looker,
         surface=surface,
         arrangement=arrangement,
@@ -128,12 +167,14 @@ def train(good: GoodPictures, groups: np.ndarray | None, defects: Sequence[Look]
         arrangement_scales=scales,
         threshold=max(threshold_for(scores, rate), 1e-3)
         * (1 if n_parts > 1 else SHOT_MARGIN if len(distinct) > 1 else NUDGE_MARGIN),
-        promised_rate=_promised_rate(rate, n_parts, len(groups)),
+        promised_rate=max(rate, 1 / (n_parts + 1)) if n_parts > 1 else None,
         highest_level=max(one.level for one in judged),
         brightness_range=[min(good.brightnesses), max(good.brightnesses)],
         names=[good.names[i] for i in spread],
         jpegs=[np.frombuffer(look.jpeg, np.uint8) for look in shown.values()],
+        good_digests=np.array(good.digests, np.uint64),
     )
+    return inspector, [of_all_shots[i] for i in sorted(of_all_shots)]
 
 
 def _turning_is_free(good: GoodPictures, indices: list[int]) -> bool:
@@ -162,8 +203,10 @@ def _leave_out(good: GoodPictures, groups: np.ndarray, distinct: list[int], spre
     faulty = dict(zip(to_spoil, good.looks(to_spoil, "fault")))
     found = _LeftOut({}, {})
     for fold in track(folds, len(folds), "Leaving out"):
-        surface, arrangement = fitted(np.flatnonzero(~np.isin(groups, groups[fold])))
-        found.good.update((i, Measures.of(look, surface, arrangement)) for i, look in zip(fold, good.looks(fold)))
+        is_left_out = np.isin(groups, groups[fold])
+        surface, arrangement = fitted(np.flatnonzero(~is_left_out))
+        shots = np.flatnonzero(is_left_out).tolist()
+        found.good.update((i, Measures.of(look, surface, arrangement)) for i, look in zip(shots, good.looks(shots)))
         found.spoiled.update((i, surface.measure(faulty[i].patches())) for i in fold if i in faulty)
     return found
 
@@ -189,25 +232,11 @@ def _misfit_when_shifted(looks: Iterable[Look], surface: Surface, arrangement: A
     return np.mean(scores, axis=0)
 
 
-def _warn_of_suspects(scores: np.ndarray, names: list[str]) -> None:
-    median = np.median(scores)
-    deviation = 1.48 * np.median(np.abs(scores - median))  # of a Gaussian, from the median one
-    limit = max(median + SUSPECT_DEVIATIONS * deviation, SUSPECT_FACTOR * median, SUSPECT_FACTOR)
-    for k in np.argsort(-scores)[: min(np.sum(scores > limit), 5)]:
-        warn(
-            f"{names[k]} looks defective: it scores {scores[k]:.2f}, and the other good pictures about {median:.2f}. "
-            "If it is, take it out, since it raises the threshold and hides faults like its own"
-        )
-
-
-def _promised_rate(rate: float, n_distinct: int, n_pictures: int) -> float | None:
-    needed = items_needed(rate)
-    if n_distinct >= max(needed, 2):
-        return rate
-    shots = f"{n_pictures} pictures show only " if n_distinct < n_pictures else "there are only "
-    way_out = f"{100 * rate:g}% would take {max(needed, 2)} different good parts"
-    if n_distinct == 1:
+def _warn_of_too_few(rate: float, n_parts: int, n_pictures: int) -> None:
+    needed = max(items_needed(rate), 2)
+    way_out = f"{100 * rate:g}% would take {needed} different good parts"
+    if n_parts == 1:
         warn(f"from one good part the threshold is a guess, and no rate of false rejects can be promised; {way_out}")
-        return None
-    warn(f"{shots}{n_distinct} good parts, which can promise {1 / (n_distinct + 1):.1%} false rejects; {way_out}")
-    return 1 / (n_distinct + 1)
+    elif n_parts < needed:
+        shots = f"{n_pictures} pictures show only " if n_parts < n_pictures else "there are only "
+        warn(f"{shots}{n_parts} good parts, which can promise {1 / (n_parts + 1):.1%} false rejects; {way_out}")

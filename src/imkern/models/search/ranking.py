@@ -17,7 +17,7 @@ from imkern.structures.channels import Channels
 SHORTLIST, SHORTLIST_PER_HIT = 100, 10
 SHORTLIST_GAIN = 12  # under so many shortlists of pictures, all are compared with a whole batch of queries
 PIECE = 4 * BATCH  # indexed pictures that are unpacked at a time, which bounds the memory
-SAME_PICTURE = 1 - 1e-6
+NEARLY_ONE = 1 - 1e-6  # a kernel value that rounding cannot tell from 1
 
 Ranked = tuple[list[str], list[float]]
 
@@ -77,7 +77,7 @@ def _cosines(
     values = kernel.block(kernel.prepare(queries), kernel.prepare(channels)) if is_single else kernel(queries, channels)
     means = means.astype(np.float64)
     cosines = (values - own_means - means + fitted.centre) / (fitted.lengths(means) * fitted.lengths(own_means))
-    return np.array([np.where(values > SAME_PICTURE, 1, np.clip(cosines, -1, 1)), values])
+    return np.array([np.where(values > NEARLY_ONE, 1, np.clip(cosines, -1, 1)), values])
 
 
 def _found_parts(fitted: Fitted, query: Channels, box: Weights, channels: Channels, means: Any) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Models and indexes to and from the archive. docs/format.md describes the document."""
 
-import copy
 import os
 from importlib import import_module
 from typing import Any, ClassVar
@@ -11,11 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 from imkern.io.archive import read_archive, write_archive
 from imkern.io.index_file import IndexFile, is_index_file
 from imkern.models.storage.schema import KINDS
+from imkern.models.storage.sharing import for_sharing, restore
 from imkern.models.storage.values import decode, encode
 from imkern.pipeline.channels import TOKENS
 from imkern.runtime import InputError, require
 from imkern.runtime.cache import Arrays
-from imkern.runtime.files import PathLike
+from imkern.runtime.files import PathLike, require_writable
 from imkern.runtime.version import __version__
 
 
@@ -23,27 +23,30 @@ class Stored(BaseEstimator):
     """An estimator that ``save`` writes and ``load`` reads."""
 
     _kind: ClassVar[str]  # its entry in the schema
+    _written_by = __version__  # of the file that it was loaded from
 
     @property
     def _extractors(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def save(self, path: PathLike, *, thumbnails: bool = True) -> None:
+    def save(self, path: PathLike, *, thumbnails: bool | None = None) -> None:
         """Write one self-contained file, atomically. It holds no code, so a kernel of your own is refused.
+
+        It holds no absolute path. On this machine, explanations and ``nearest`` still find the training pictures.
 
         Parameters
         ----------
         path : str or path
             The file to write.
-        thumbnails : bool, default=True
-            With False, the training pictures are left out, as for a model that is to be shared. It predicts the same,
-            and its explanations show grey in their place. Their paths and features stay.
+        thumbnails : bool, default=None
+            With True, small copies of the training pictures are embedded, so that explanations show them on any
+            machine. By default they are not, unless the model was loaded from a file that has them.
         """
         check_is_fitted(self)
-        saved: Any = copy.copy(self)
-        if not thumbnails:
-            saved._trained = saved._trained.without_pictures()
-        write_archive(path, *saved._document(path))
+        require_writable(path)
+        shared, training_files = for_sharing(self, path, thumbnails)
+        document, arrays = shared._document(path)
+        write_archive(path, document | {"training_files": training_files}, arrays)
 
     def _document(self, path: PathLike) -> tuple[dict[str, Any], Arrays]:
         check_is_fitted(self)
@@ -82,6 +85,9 @@ def load(path: PathLike, *, backbone: PathLike | None = None) -> Any:
         cls = getattr(import_module("imkern.models"), kind.class_name)
         estimator = cls(**decode(document["settings"], arrays))
         vars(estimator).update(kind.read(decode(document["state"], arrays) | {"file": index_file}))
+        estimator._written_by = document.get("written_by")
+        if hasattr(estimator, "_trained"):
+            restore(estimator, path, document.get("training_files", {}))
         return estimator
 
     index_file, header = IndexFile.open(path) if is_index_file(path) else (None, None)

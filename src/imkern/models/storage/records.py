@@ -37,7 +37,7 @@ _WALK = "depth mu area_power balanced normalize tottering attribute vertex_kerne
 _REFINING = "n_iter attribute edge_attribute"
 _INSPECTOR = (
     "looker surface arrangement blend arrangement_scales threshold promised_rate highest_level brightness_range "
-    "names jpegs"
+    "names jpegs good_digests"
 )
 RECORDS = {
     "ColourHistograms": _record(features.ColourHistograms, "bins space size"),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from imkern.features.fingerprints import digests_of
 from imkern.io.index_file import File
 from imkern.io.pictures import Reading
 from imkern.learn.combination import DecisionFunction
@@ -14,8 +15,7 @@ from imkern.models.search.indexing import from_format_1
 from imkern.models.storage.checks import check_index, check_index_of_format_1, check_inspector, check_model
 from imkern.models.storage.records import Fields
 from imkern.models.training import SURE_ENOUGH, TrainedModel
-from imkern.pipeline.channels import FINGERPRINTS, Channel
-from imkern.pipeline.copies import picture_digests
+from imkern.pipeline.channels import FINGERPRINTS, THUMBNAILS, Channel
 from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.kernel import PictureKernel
 from imkern.pipeline.terms import Scaling, Term
@@ -128,7 +128,9 @@ def _read_model(state: State, n_outputs: int = 1) -> dict[str, Any]:
         names=state["names"],
         # Without these two keys, the reference pictures are the labelled ones.
         labelled=state.get("labelled", np.arange(len(reference))),
-        labelled_digests=state["labelled_digests"] if "labelled_digests" in state else picture_digests(reference),
+        labelled_digests=state["labelled_digests"]
+        if "labelled_digests" in state
+        else digests_of(THUMBNAILS.of(reference)),
         decision=DecisionFunction(fields["coefficients"], fields["intercept"], fields["sharpness"]),
         novelty_threshold=fields["strange_below"],
         definiteness=fields["findings"],
@@ -198,7 +200,7 @@ def _read_inspector(state: State) -> dict[str, Any]:
     }
 
 
-_INSPECTOR_SETTINGS = ("preset", "false_rejects", "size", "backbone", "unreadable")
+_INSPECTOR_SETTINGS = ("preset", "false_rejects", "size", "drop_outliers", "backbone", "unreadable")
 _MODEL_SETTINGS = ("preset", "kernels", "backbone", "find_groups", "n_landmarks", "unreadable")
 _CLASSIFIER_SETTINGS = (*_MODEL_SETTINGS, "class_weight", "catch", "max_error")
 KINDS = {

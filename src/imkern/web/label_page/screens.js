@@ -51,7 +51,7 @@ const SCREENS = {
   copies: {
     step: "guessed",
     title: "Copies",
-    hint: "Pictures with the same set number are the same, or nearly.",
+    hint: "Pictures with the same set number are one picture, perhaps resized, compressed, mirrored or turned.",
     empty: "No copies were found.",
   },
   skipped: {

@@ -1,17 +1,18 @@
 """Describing a folder's pictures in the background, with sorters on more and more of them."""
 
 import time
-import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from imkern.io.inventory import PoolFile, record_digests
-from imkern.io.label_store import CannotKeep, LabelStore
 from imkern.io.pictures import Reading
-from imkern.runtime import ImkernWarning, InputError
+from imkern.labelling.inventory import PoolFile, record_digests
+from imkern.labelling.store import CannotKeep, LabelStore
+from imkern.runtime import InputError
+from imkern.runtime.errors import recording_warnings
 
 PREVIEW = 64  # pictures for the first sorter, which is there within seconds
 STEP = 32  # landmarks between two reports of progress
@@ -41,10 +42,12 @@ class Describing:
         self._paths = [file.path for file in files]
         self._store = store
 
-    def run(self, labelled: list[int]) -> None:
-        """The ``labelled`` pictures come early, so that guesses are soon good."""
+    def run(self, labelled: list[int], finish: Callable[[], object] = tuple) -> None:
+        """The ``labelled`` pictures come early, so that guesses are soon good. ``finish`` runs before it is ready."""
         try:
             self._describe(labelled)
+            finish()
+            self.progress = Progress("ready", len(self._files), len(self._files))
         except Exception as error:  # the page must hear of any, and labelling goes on without guesses
             self.progress = replace(self.progress, phase="failed", seconds_left=None, message=str(error) or repr(error))
             if not isinstance(error, InputError):
@@ -58,7 +61,7 @@ class Describing:
         cache = PoolCache(kernel, str(self._store.path.resolve()))
         if cache.exists:
             self._read_digests(range(len(self._files)))
-        recalled = cache.recall([file.digest for file in self._files])
+        recalled = cache.recall(self._paths, [file.digest for file in self._files])
         landmarks = recalled.landmarks if recalled else choose_landmarks(len(self._files))
         pieces = [recalled.embedded] if recalled else []
         if recalled:
@@ -83,15 +86,14 @@ class Describing:
                     pieces, n_published = [joined(pieces)], len(done)
                     graph = self._publish(pieces[0])
                     cache.keep([file.digest for file in self._files], landmarks, pieces[0], graph, self.reading)
-        self.progress = Progress("ready", len(self._files), len(self._files))
 
     def _make_kernel(self) -> Any:
         from imkern.pipeline.presets import make_kernel, resolve
 
         self.progress = replace(self.progress, message="Loading the model. The first run downloads and compiles it.")
-        with warnings.catch_warnings(record=True, action="always", category=ImkernWarning) as caught:
+        with recording_warnings() as warned:
             self.preset = resolve(self.preset, None, self.backbone)
-        self.notices = [str(one.message) for one in caught or () if issubclass(one.category, ImkernWarning)]
+        self.notices = warned
         return make_kernel(self.preset, backbone=self.backbone)
 
     def _fit_landmarks(self, kernel: Any, landmarks: np.ndarray, is_first: bool) -> Any:
@@ -117,7 +119,7 @@ class Describing:
 
         graph = graph or neighbour_graph(embedded.coordinates)
         self.errors = self.errors | embedded.errors
-        self.sorter = Sorter._of_embedded(self._paths, embedded, graph, self.preset, self.backbone)
+        self.sorter = Sorter._of_embedded(self._paths, embedded, graph, self.reading, self.preset, self.backbone)
         return graph
 
     def _read_digests(self, positions: Any) -> None:

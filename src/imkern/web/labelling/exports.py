@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imkern.io.sorted_folders import SortedFolders
+from imkern.io.sort_record import MODEL, USER
 from imkern.io.tables import write_table
+from imkern.labelling.inventory import has_been_replaced
+from imkern.labelling.sorted_folders import SortedFolders
 from imkern.runtime import InputError, require
 from imkern.web.drawing import explanation_png
-from imkern.web.labelling.session import Session
+from imkern.web.labelling.session import REPLACED, Session
 
 
 class Row(NamedTuple):
@@ -26,6 +28,7 @@ class Row(NamedTuple):
     confidence: float | None
     needs_review: bool
     error: str | None
+    guess: str | None = None  # once more, so that a label that is corrected in a spreadsheet shows
 
 
 @dataclass(frozen=True)
@@ -63,21 +66,25 @@ class Exports:
         require(destination.strip() and "\0" not in destination, "name a folder to sort into")
         root = Path(os.path.expanduser(destination.strip()))
         require(session.describing.progress.phase in ("ready", "failed"), "wait until all pictures are described")
-        rows = [row for row in self._rows() if row.label is not None]
+        all_rows = self._rows()
+        rows = [row for row in all_rows if row.label is not None]
         require(rows, "there are no labels yet")
         folders = SortedFolders(root, {row.label for row in rows}, link=link, sources=[session.folder])
 
         def sort() -> Iterator[str | None]:
             failures = []
+            for row in all_rows:
+                if row.label is None and row.error is None:
+                    folders.withdraw(row.path)
             for row in rows:
                 try:
-                    folders.add(row.path, row.label, doubtful=row.needs_review)
+                    folders.add(row.path, row.label, doubtful=row.needs_review, decided_by=row.decided_by or MODEL)
                 except FileNotFoundError:
                     failures.append(row.path)
                 yield None
             n_left = len(session.files) - len(rows) + len(failures)
             left_out = f" {n_left} that are unreadable, gone or without a guess were left out." if n_left else ""
-            yield f"{len(rows) - len(failures)} pictures are in {root.resolve()}.{left_out}"
+            yield f"{len(rows) - len(failures)} pictures are in {root.resolve()}.{left_out}{folders.note()}"
 
         self._start(Job("folders", total=len(rows)), sort)
 
@@ -111,11 +118,14 @@ class Exports:
         rows = []
         for i, file in enumerate(session.files):
             path = str(folder / file.name)
-            if i in now.labels:
-                rows.append(Row(path, names[now.labels[i]], "user", None, False, errors.get(i)))
+            if has_been_replaced(file, session.store):
+                rows.append(Row(path, None, None, None, True, f"it {REPLACED}"))
+            elif i in now.labels:
+                rows.append(Row(path, names[now.labels[i]], USER, None, False, errors.get(i)))
             elif now.guesses[i]:
                 is_doubtful = bool(now.confidences[i] < SURE_ENOUGH) or i in novel or i in now.skipped
-                rows.append(Row(path, names[now.guesses[i]], "model", now.confidences[i], is_doubtful, None))
+                guess = names[now.guesses[i]]
+                rows.append(Row(path, guess, MODEL, now.confidences[i], is_doubtful, None, guess))
             else:
                 rows.append(Row(path, None, None, None, True, errors.get(i)))
         return rows
@@ -124,6 +134,8 @@ class Exports:
         with self._session.snapshot() as now:
             require(now.sorter, "wait until the first pictures are described")
             require(len(set(now.labels.values())) > 1, "label pictures of at least two classes first")
+            for file in (self._session.files[i] for i in now.labels):
+                require(not has_been_replaced(file, self._session.store), f"{file.name} {REPLACED}")
             return {i: now.decisions.classes[now.labels[i]] for i in sorted(now.labels)}
 
     def _classifier(self, labels: dict[int, str]) -> Any:

@@ -3,28 +3,43 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import asdict
 from pathlib import Path
-from sqlite3 import Connection
+from sqlite3 import Connection, ProgrammingError
 from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import parallel_config
 from joblib.parallel import get_active_backend
 
-from imkern.io import label_changes
 from imkern.io.datasets import read_labels
-from imkern.io.inventory import PoolFile, record_digests, take_inventory
-from imkern.io.label_changes import Change, ClassChange, Decisions
-from imkern.io.label_store import LabelStore, store_path
-from imkern.runtime import require, warn
+from imkern.io.guesses import count_guesses, guessed_files
+from imkern.io.listings import current_layout
+from imkern.labelling import changes, spot_checks
+from imkern.labelling.changes import Change, ClassChange, Decisions
+from imkern.labelling.inventory import (
+    PoolFile,
+    has_been_replaced,
+    record_appearances,
+    record_digests,
+    take_inventory,
+    waiting_labels,
+)
+from imkern.labelling.store import CannotKeep, LabelStore, store_path
+from imkern.runtime import require
+from imkern.runtime.errors import recording_warnings, warn
 from imkern.runtime.files import real
 from imkern.runtime.settings import overriding
 from imkern.runtime.tasks import n_threads, serial_libraries
-from imkern.web.labelling import checks
 from imkern.web.labelling.describing import Describing
+
+# The appearances of so many pictures of a change are kept before it is answered, and the others in the background.
+# Each takes up to a tenth of a second.
+N_AT_ONCE = 4
+N_PER_COMMIT = 200
+REPLACED = "has been replaced by another picture since the start; start imkern label again"
 
 
 class Snapshot(NamedTuple):
@@ -42,16 +57,17 @@ class Snapshot(NamedTuple):
 
 
 class Session:
-    def __init__(self, folder: Path, preset: str, backbone: str | None) -> None:
+    def __init__(self, folder: Path, preset: str, backbone: str | None, *, recover: bool = False) -> None:
         self.folder = folder
-        self.store = LabelStore(store_path(folder))
+        self.store = LabelStore(store_path(folder), recover=recover)
         self.files = take_inventory(folder, self.store)
+        self.notices = [*self.store.notices, *_about_waiting_labels(waiting_labels(self.store))]
         self.positions = {file.id: position for position, file in enumerate(self.files)}
         self.describing = Describing(self.files, self.store, preset, backbone)
         self.undrawable: dict[int, str] = {}  # the files that failed when the page asked for them
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
-        self._sub_folders = {file.id: file.name.partition("/")[0] for file in self.files if "/" in file.name}
+        self._sub_folders, self._n_guessed_files = _folder_labels(self.files)
         self._context = copy_context()
         self._backend = get_active_backend()[0]
         self._n_threads = n_threads()
@@ -68,7 +84,9 @@ class Session:
     def start_describing(self) -> None:
         with self.snapshot() as now:
             labelled = list(now.labels)
-        self.in_background(lambda: self.describing.run(labelled))
+
+        files = [self.files[i] for i in labelled]
+        self.in_background(lambda: self.describing.run(labelled, lambda: self._keep_appearances(files)))
 
     @property
     def errors(self) -> dict[int, str]:
@@ -86,8 +104,8 @@ class Session:
                 limits.enter_context(serial_libraries())
             with self.store.reading() as connection:
                 is_current = old and old.sorter is sorter
-                is_current = is_current and old and old.decisions.revision == label_changes.read_revision(connection)
-                decisions = None if is_current else label_changes.read_decisions(connection)
+                is_current = is_current and old and old.decisions.revision == changes.read_revision(connection)
+                decisions = None if is_current else changes.read_decisions(connection)
             if decisions:
                 self._snapshot = self._follow(decisions, sorter)
             assert self._snapshot
@@ -95,8 +113,8 @@ class Session:
 
     def state(self) -> dict[str, Any]:
         with self.snapshot() as now, self.store.reading() as connection:
-            sample = checks.open_sample(connection)
-            last_check = checks.last_result(connection, now.decisions.revision)
+            sample = spot_checks.open_sample(connection)
+            last_check = spot_checks.last_result(connection, now.decisions.revision)
         n_labelled = Counter(now.labels.values())
         n_guessed = Counter(np.delete(now.guesses, [*now.labels, *now.skipped]).tolist())
         return {
@@ -112,7 +130,7 @@ class Session:
                 for number, name in now.decisions.classes.items()
             ],
             "progress": asdict(self.describing.progress),
-            "notices": self.describing.notices,
+            "notices": [*self.notices, *self.describing.notices],
             "folder_classes": [] if now.labels else sorted(set(self._sub_folders.values())),
             "check": {"size": len(sample), "left": sum(sample.values())} if sample else None,
             "last_check": last_check,
@@ -120,27 +138,40 @@ class Session:
 
     def change(self, change: Change) -> Change:
         """Store a change, and give the one that undoes it."""
-        self._fingerprint([self.files[self.position_of(one.picture)] for one in change.labels if one.label])
-        return self._apply(lambda _: change)
+        files = [self.files[self.position_of(one.picture)] for one in change.labels if one.label or one.skipped]
+        for file in files:
+            require(not has_been_replaced(file, self.store), f"{file.name} {REPLACED}")
+        self._keep_digests(files)
+        undo = self._apply(lambda _: change)
+        self._keep_appearances_soon(files)
+        return undo
 
     def add_class(self, name: str) -> Change:
-        return self._apply(lambda connection: Change([ClassChange(label_changes.new_class(connection), name)]))
+        return self._apply(lambda connection: Change([ClassChange(changes.new_class(connection), name)]))
 
     def merge(self, source: int, target: int) -> Change:
-        return self._apply(lambda connection: label_changes.merging(connection, source, target))
+        return self._apply(lambda connection: changes.merging(connection, source, target))
 
     def take_folder_labels(self) -> Change:
-        require(self._sub_folders, f"{self.folder} has no sub-folders of pictures")
-        return self._apply(lambda connection: label_changes.importing(connection, self._sub_folders))
+        guesses = f"{self.folder}: {count_guesses(self.folder, self._n_guessed_files)}"
+        require(
+            self._sub_folders, guesses if self._n_guessed_files else f"{self.folder} has no sub-folders of pictures"
+        )
+        if self._n_guessed_files:
+            warn(guesses)
+            self.notices = [*self.notices, guesses]
+        return self._import(self._sub_folders)
 
     def take_table_labels(self, table: Path) -> None:
         ids = {real(file.path): file.id for file in self.files}
-        given = {real(path): label for path, label in read_labels(table).items()}
-        names = {ids[path]: label for path, label in given.items() if path in ids}
-        require(names or not given, f"{table} labels no picture in {self.folder}; its paths start from the table")
-        if strangers := [path for path in given if path not in ids]:
-            warn(f"{table}: {len(strangers)} labelled pictures are not in {self.folder}, such as {strangers[0]}")
-        self._apply(lambda connection: label_changes.importing(connection, names))
+        with recording_warnings() as warned:
+            given = read_labels(table)
+            names = {ids[path]: label for path, label in given.items() if path in ids}
+            require(names or not given, f"{table} labels no picture in {self.folder}; its paths start from the table")
+            if strangers := [path for path in given if path not in ids]:
+                warn(f"{table}: {len(strangers)} labelled pictures are not in {self.folder}, such as {strangers[0]}")
+        self.notices = [*self.notices, *warned]
+        self._import(names)
 
     def start_check(self) -> None:
         from imkern.evaluation.spot_check import SAMPLE_SIZE
@@ -150,32 +181,52 @@ class Session:
             pool = [i for i in np.flatnonzero(now.guesses).tolist() if now.is_open(i)]
             require(pool, "there are no guesses to check: label some pictures, and leave some unlabelled")
             sample = np.random.default_rng().permutation(pool)[:SAMPLE_SIZE]
+            self._keep_digests([self.files[i] for i in sample])
             with self.store.writing() as connection:
-                checks.start(connection, {self.files[i].id: int(now.guesses[i]) for i in sample}, len(pool))
+                spot_checks.start(connection, {self.files[i].id: int(now.guesses[i]) for i in sample}, len(pool))
 
     def open_sample(self) -> dict[int, bool]:
         """The positions in the spot check under way, and whether each still waits for the user."""
         with self.store.reading() as connection:
-            sample = checks.open_sample(connection)
+            sample = spot_checks.open_sample(connection)
         return {self.positions[i]: waits for i, waits in sample.items() if i in self.positions}
 
     def abandon_check(self) -> None:
         with self.store.writing() as connection:
-            checks.abandon(connection)
+            spot_checks.abandon(connection)
 
     def _apply(self, make_change: Callable[[Connection], Change]) -> Change:
         with self.store.writing() as connection:
             change = make_change(connection)
-            undo = label_changes.apply(connection, change)
+            undo = changes.apply(connection, change)
             if any(one.name is None for one in change.classes):  # the guesses that were set aside may name it
-                checks.abandon(connection)
-            checks.finish_if_done(connection, label_changes.read_revision(connection))
+                spot_checks.abandon(connection)
+            spot_checks.finish_if_done(connection, changes.read_revision(connection))
         return undo
 
-    def _fingerprint(self, files: list[PoolFile]) -> None:
-        """A label must find its picture again even if that is copied elsewhere before it is described."""
+    def _import(self, names: dict[int, str]) -> Change:
+        files = [self.files[self.positions[picture]] for picture in names]
+        self._keep_digests(files)
+        undo = self._apply(lambda connection: changes.importing(connection, names))
+        self._keep_appearances_soon(files)
+        return undo
+
+    def _keep_digests(self, files: list[PoolFile]) -> None:
+        """Before they are labelled, since a label belongs to its picture's content."""
         if unread := [file for file in files if file.digest is None and file.read_digest()]:
             record_digests(unread, self.store)
+
+    def _keep_appearances_soon(self, files: list[PoolFile]) -> None:
+        self._keep_appearances(files[:N_AT_ONCE])
+        if files[N_AT_ONCE:]:
+            self.in_background(lambda: self._keep_appearances(files[N_AT_ONCE:]))
+
+    def _keep_appearances(self, files: list[PoolFile]) -> None:
+        with suppress(
+            CannotKeep, ProgrammingError
+        ):  # the disk is full, or the store closed; the next start tries again
+            for start in range(0, len(files), N_PER_COMMIT):
+                record_appearances(files[start : start + N_PER_COMMIT], self.store)
 
     def _follow(self, decisions: Decisions, sorter: Any) -> Snapshot:
         labels = {self.positions[i]: label for i, label in decisions.labels.items() if i in self.positions}
@@ -189,3 +240,17 @@ class Session:
                 confidences = probabilities.max(1)
                 guesses = np.where(np.isnan(confidences), 0, sorter.classes_[probabilities.argmax(1)])
         return Snapshot(decisions, labels, skipped, sorter, guesses, confidences)
+
+
+def _folder_labels(files: list[PoolFile]) -> tuple[dict[int, str], int]:
+    """The sub-folder of each picture that a person put there, by id; and how many a model did."""
+    inner = [file for file in files if "/" in file.name]
+    is_guess = guessed_files([file.path for file in inner], were_checked=current_layout().guesses_checked)
+    return {file.id: file.name.partition("/")[0] for file, own in zip(inner, is_guess) if not own}, sum(is_guess)
+
+
+def _about_waiting_labels(names: list[str]) -> list[str]:
+    counted = (
+        "1 label waits for a picture that is" if len(names) == 1 else f"{len(names)} labels wait for pictures that are"
+    )
+    return [f"{counted} gone or replaced, such as {name}." for name in names[:1]]

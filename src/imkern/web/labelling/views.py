@@ -15,6 +15,8 @@ def list_pictures(session: Session, view: View, n: int, label: int | None, ids: 
     """Each with its label and its guess. ``ids`` are the given pictures, or the one that the others are similar to."""
     sample = session.open_sample()
     given = [session.position_of(picture) for picture in ids]
+    # Outside the snapshot, since it may read pictures, and no label should wait for that.
+    copies = sorter.copies() if view == "copies" and (sorter := session.describing.sorter) else []
     with session.snapshot() as now:
         # Positions, each with what its entry has beyond the usual.
         found: dict[int, dict[str, Any]]
@@ -22,8 +24,8 @@ def list_pictures(session: Session, view: View, n: int, label: int | None, ids: 
             found = {i: {} for i in sample}
         elif view == "suspect" and now.sorter:
             found = {one.picture: {"guess": one.guess, "confidence": one.confidence} for one in now.sorter.suspects()}
-        elif view == "copies" and now.sorter:
-            found = {i: {"group": number} for number, group in enumerate(now.sorter.copies()) for i in group.tolist()}
+        elif view == "copies":
+            found = {i: {"group": number} for number, group in enumerate(copies) for i in group.tolist()}
         else:
             found = {int(i): {} for i in _positions(session, now, view, n, label, given)}
     if view != "check":  # or the check could be answered by looking elsewhere

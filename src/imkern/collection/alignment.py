@@ -102,7 +102,15 @@ def motion_between(one: Sketch, other: Sketch, is_mirrored: bool) -> np.ndarray 
     return motion if stretches[0] < MOST_ZOOM and stretches[1] > 1 / MOST_ZOOM else None
 
 
-def likeness(one: Sketch, other: Sketch, motion: np.ndarray) -> float:
+def detail_correlation(one: Sketch, other: Sketch, is_mirrored: bool | None) -> float:
+    """Once they are aligned by their keypoints. With None for the mirror, they are aligned from where they lie."""
+    if is_mirrored is None:
+        return _correlation(one, other, np.eye(2, 3) * np.divide(other.grey.shape, one.grey.shape)[::-1, None])
+    motion = motion_between(one, other, is_mirrored)
+    return 0.0 if motion is None else _correlation(one, other, motion)
+
+
+def _correlation(one: Sketch, other: Sketch, motion: np.ndarray) -> float:
     """The correlation of two pictures' fine detail where they overlap, once ``motion`` has been refined."""
     stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 2e-3
     coarse = _band(one.grey, 1.2, 4), _band(other.grey, 1.2, 4)

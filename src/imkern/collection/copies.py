@@ -1,0 +1,98 @@
+"""Copies: one picture in several files, perhaps at another size or quality, mirrored, or turned by quarters.
+
+Layouts propose the pairs, and thumbnails rule most of them out. The rest are compared at their full resolution.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from imkern.collection.layouts import copy_candidates
+from imkern.collection.pixels import are_two_exposures, matching_symmetries, transformed
+from imkern.features.describing import content_digest, describe
+from imkern.features.fingerprints import Fingerprints
+from imkern.io.pictures import Reading, Source, capture_time, fetch, memory_to_read, to_pixels
+from imkern.io.thumbnails import open_thumbnail
+from imkern.runtime import InputError
+from imkern.runtime.tasks import Known, Task, run, run_in_chunks
+from imkern.structures.channels import Channels, unpack
+from imkern.structures.labels import components
+
+FULL_SIZE = 8192  # pixels a side; the sensor's noise shows only in a picture that is not shrunk
+
+Pairs = list[tuple[int, int]]
+
+
+def find_copies(pictures: Sequence[Any], fingerprints: Channels, reading: Reading) -> np.ndarray:
+    """Each picture's group of copies, named by its first member."""
+    return components(len(pictures), confirmed_copies(pictures, likely_copies(fingerprints), reading))
+
+
+def find_copies_by_layout(pictures: Sequence[Any], layouts: np.ndarray, reading: Reading) -> np.ndarray:
+    """The same for a pool, which keeps no thumbnails. Only those of the candidates are made again."""
+    candidates = copy_candidates(layouts)
+    involved = sorted({i for pair in candidates for i in pair})
+    described = describe([pictures[i] for i in involved], {"own": Fingerprints()}, reading)
+    thumbnails = {
+        i: unpack(arrays).at("own/thumbnail")[0]
+        for i, arrays in zip(involved, described, strict=True)
+        if not isinstance(arrays, str)
+    }
+    return components(len(pictures), confirmed_copies(pictures, _matching(thumbnails, candidates), reading))
+
+
+def likely_copies(fingerprints: Channels) -> Pairs:
+    """The pairs that their thumbnails cannot tell apart: copies, and frames of a scene in which nothing moved."""
+    return _matching(dict(enumerate(fingerprints.at("thumbnail"))), copy_candidates(fingerprints.at("layout")))
+
+
+def thumbnails_match(one: bytes, other: bytes) -> bool:
+    return one == other or bool(matching_symmetries(open_thumbnail(one), open_thumbnail(other)))
+
+
+def _matching(thumbnails: Mapping[int, bytes], candidates: Pairs) -> Pairs:
+    # Equal thumbnails need no layout, which a blank picture lacks.
+    first_seen: dict[bytes, int] = {}
+    equal = [(i, j) for j, thumbnail in thumbnails.items() if (i := first_seen.setdefault(thumbnail, j)) != j]
+    others = [(i, j) for i, j in candidates if {i, j} <= thumbnails.keys() and thumbnails[i] != thumbnails[j]]
+    calls = [(thumbnails[i], thumbnails[j]) for i, j in others]
+    matches = run_in_chunks(thumbnails_match, calls, "Looking for copies")
+    return equal + [pair for pair, is_match in zip(others, matches, strict=True) if is_match]
+
+
+def confirmed_copies(pictures: Sequence[Any], pairs: Pairs, reading: Reading) -> Pairs:
+    reading = reading.as_configured()
+
+    def tasks() -> Iterator[Task | Known]:
+        for pair in pairs:
+            try:
+                sources = [fetch(pictures[i]) for i in pair]  # here, since a worker may not see this disk
+            except InputError:  # it has gone since
+                yield Known(False)
+                continue
+            n_bytes = sum(memory_to_read(source, reading, FULL_SIZE) for source in sources)
+            yield Task(is_copy, (*sources, reading), n_bytes=n_bytes)
+
+    verdicts = run(tasks(), len(pairs), "Comparing copies")
+    return [pair for pair, is_confirmed in zip(pairs, verdicts, strict=True) if is_confirmed]
+
+
+def is_copy(one: Source, other: Source, reading: Reading) -> bool:
+    if content_digest(one) == content_digest(other):
+        return True
+    if were_taken_apart(capture_time(one), capture_time(other)):
+        return False
+    try:
+        first, second = (to_pixels(source, reading, FULL_SIZE)[0] for source in (one, other))
+    except InputError:
+        return False
+    symmetries = matching_symmetries(first, second)
+    return any(not are_two_exposures(first, transformed(second, symmetry)) for symmetry in symmetries)
+
+
+def were_taken_apart(one_time: str | None, other_time: str | None) -> bool:
+    """One of them may have lost the fraction of its second."""
+    if not (one_time and other_time):
+        return False
+    return not (one_time.startswith(other_time) or other_time.startswith(one_time))

@@ -1,0 +1,95 @@
+"""The record of what imkern has put into a sorted folder. docs/format.md describes the file."""
+
+import json
+import os
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from imkern.runtime import require
+from imkern.runtime.cache import digest
+from imkern.runtime.files import naming
+
+RECORD = ".imkern-sorted.jsonl"
+DOUBTFUL = "_needs_review"
+USER, MODEL = "user", "model"
+
+
+class Placed(NamedTuple):
+    """One copy or link."""
+
+    path: str  # from the sorted folder, with forward slashes
+    source: str  # the same
+    size: int
+    digest: str
+    decided_by: str
+    is_link: bool
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+
+class SortRecord:
+    """It only grows, a line at a time, so a run that is killed leaves it true. A path's last line counts."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.entries: dict[str, Placed] = {}
+        self._by_digest: dict[str, dict[str, Placed]] = defaultdict(dict)
+        self._sizes: set[int] = set()
+        self._classes: set[str] = set()  # the names of their folders
+        lines = (root / RECORD).read_bytes().split(b"\n") if (root / RECORD).exists() else []
+        n_read = sum(map(self._read, lines))
+        is_damaged = len(lines) > 2 and not n_read  # more than one line that was cut short
+        require(not is_damaged, f"{root / RECORD} is damaged, so guesses cannot be told from labels; sort anew")
+
+    def with_digest(self, content: str) -> list[Placed]:
+        return list(self._by_digest.get(content, {}).values())
+
+    def add(self, entry: Placed) -> None:
+        if self.entries.get(entry.path) != entry:
+            self._append(entry._asdict())
+
+    def remove(self, entry: Placed) -> None:
+        self._append({"path": entry.path, "removed": True})
+
+    def is_guess(self, picture: Path) -> bool:
+        """Whether a model chose this picture's folder. A picture that someone has moved to another class is theirs."""
+        path = picture.relative_to(self.root).as_posix()
+        if entry := self.entries.get(path):
+            return entry.decided_by == MODEL
+        with suppress(OSError):
+            same = self.with_digest(digest(picture)) if picture.stat().st_size in self._sizes else []
+            return bool(same) and all(self._is_still_guessed(entry, path) for entry in same)
+        return False
+
+    def _is_still_guessed(self, entry: Placed, new_path: str) -> bool:
+        """The file was renamed or copied within its class, or the class's folder was renamed."""
+        if entry.decided_by != MODEL or entry.path.startswith(f"{DOUBTFUL}/"):
+            return False
+        new_folder = new_path.partition("/")[0]
+        if new_folder == entry.folder:
+            return True
+        return new_folder not in self._classes and not os.path.isdir(self.root / entry.folder)
+
+    def _read(self, line: bytes) -> bool:
+        with suppress(ValueError, TypeError, KeyError, AttributeError):  # a line that was cut short
+            fields = json.loads(line)
+            entry = None if fields.get("removed") else Placed(**fields)
+            if old := self.entries.pop(fields["path"], None):
+                del self._by_digest[old.digest][old.path]
+            # The file may come from anyone, and must not point out of its folder.
+            if entry and not {"/", ".."} & set(PurePosixPath(entry.path.replace("\\", "/")).parts):
+                self.entries[entry.path] = self._by_digest[entry.digest][entry.path] = entry
+                self._sizes.add(entry.size)
+                self._classes.add(entry.folder.rpartition("/")[2])
+            return True
+        return False
+
+    def _append(self, fields: dict[str, object]) -> None:
+        line = json.dumps(fields).encode()
+        with naming(self.root / RECORD), open(self.root / RECORD, "ab") as file:
+            file.write(b"\n" + line)  # the break comes first, so that it ends a line that was cut short
+        self._read(line)

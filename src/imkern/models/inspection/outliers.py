@@ -1,0 +1,37 @@
+"""Defects among the pictures that were given as good. One would raise the threshold, and hide faults like its own."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Limits(NamedTuple):
+    """Beyond which a good picture is an outlier. ``benchmarks/contamination.py choose`` compares others."""
+
+    margin: float = 0.5  # of its patch score over the median one, as a share of that
+    deviations: float = 5.0  # robust ones, by which it must also stand out
+    arrangement: float = 20.0  # times the median misfit of the regions, which varies far more among good parts
+
+
+LIMITS = Limits()
+MIN_PICTURES = 3  # of two, either could be the odd one
+MAX_SHARE = 0.25  # what is more common than this is a variant of the good part
+SETTLED_FROM = 20  # pictures. The median of fewer is less sure, so the margins grow
+MAD_TO_DEVIATION = 1.48  # of a Gaussian
+
+
+def find_outliers(patch_scores: np.ndarray, arrangement_scores: np.ndarray) -> list[int]:
+    """The worst first. Each picture's scores are from a fit that left it out."""
+    n = len(patch_scores)
+    if n < MIN_PICTURES:
+        return []
+    typical = max(float(np.median(patch_scores)), 0.1)  # blank pictures score 0
+    patch_ratios = patch_scores / typical
+    deviation = MAD_TO_DEVIATION * np.median(np.abs(patch_ratios - np.median(patch_ratios)))
+    caution = np.sqrt(max(SETTLED_FROM / n, 1))
+    patch_limit = 1 + max(caution * LIMITS.margin, LIMITS.deviations * deviation)
+    arrangement_ratios = (arrangement_scores / (np.median(arrangement_scores, axis=0) + 1e-3)).max(1)
+
+    excess = np.maximum(patch_ratios / patch_limit, arrangement_ratios / (caution * LIMITS.arrangement))
+    worst_first = np.argsort(-excess)[: max(1, int(MAX_SHARE * n))].tolist()
+    return [i for i in worst_first if excess[i] > 1]

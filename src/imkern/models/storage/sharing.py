@@ -1,0 +1,67 @@
+"""What a model's file leaves out so that it can be shared, and how that comes back on the machine that saved it."""
+
+import copy
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from imkern.features.fingerprints import digests_of
+from imkern.models.training_files import TrainingFiles, is_revealing, keep_record, read_record, shareable_names
+from imkern.pipeline.channels import TOKENS
+from imkern.runtime import require
+from imkern.runtime.files import PathLike
+
+
+def for_sharing(estimator: Any, path: PathLike, thumbnails: bool | None) -> tuple[Any, dict[str, Any]]:
+    """A copy with no whole path, and with pixels only if they are asked for; and the entry by which they are found."""
+    trained, files = estimator._trained, estimator._trained.files
+    if thumbnails is None:
+        thumbnails = files is not None and files.digests is None
+    digests = files.digests if files and files.digests else digests_of(trained.held_thumbnails()).tolist()
+
+    paths = files.paths if files else [name if "://" in name else os.path.abspath(name) for name in trained.names]
+    backbone = estimator._extractors[TOKENS].backbone if TOKENS in estimator._extractors else ""
+    has_places = os.path.isabs(backbone) or any(map(_may_be_there, paths))
+    record = keep_record({"names": trained.names, "paths": paths, "backbone": backbone}) if has_places else None
+
+    shared = copy.copy(estimator)
+    shared._trained = trained.with_pictures() if thumbnails else trained.without_pictures()
+    shared._trained = replace(shared._trained, names=shareable_names(trained.names, path))
+    if is_revealing(backbone):
+        _name_backbone(shared, f"./{Path(backbone).name}")
+    is_whole = thumbnails and digests == digests_of(shared._trained.held_thumbnails()).tolist()
+    return shared, {"record": record, "digests": None if is_whole else digests}
+
+
+def restore(estimator: Any, path: PathLike, entry: dict[str, Any]) -> None:
+    """Undo :func:`for_sharing`, as far as the pictures and the backbone are on this machine."""
+    stored, digests, record = estimator._trained.names, entry.get("digests"), read_record(entry.get("record"))
+    require(digests is None or len(digests) == len(stored), "its arrays do not fit together")
+    folder = Path(path).absolute().parent
+
+    names, paths = [], []
+    recorded = zip(record.get("names", stored), record.get("paths", [""] * len(stored)), strict=True)
+    for short_name, (name, own_path) in zip(stored, recorded, strict=True):
+        is_there = _may_be_there(own_path)
+        beside = os.path.join(folder, short_name)
+        names.append(name if is_there else short_name)
+        paths.append(own_path if is_there else beside if os.path.exists(beside) else os.path.abspath(short_name))
+    estimator._trained = replace(estimator._trained, names=names, files=TrainingFiles(paths, digests))
+
+    if TOKENS in estimator._extractors and (backbone := estimator._extractors[TOKENS].backbone).startswith("./"):
+        places = record.get("backbone", ""), os.path.normpath(folder / backbone)
+        _name_backbone(estimator, next(filter(os.path.isdir, places), backbone))
+
+
+def _may_be_there(path: str) -> bool:
+    """An address is not asked."""
+    return "://" in path or os.path.exists(path)
+
+
+def _name_backbone(estimator: Any, name: str) -> None:
+    extractors = estimator._extractors | {TOKENS: clone(estimator._extractors[TOKENS]).set_params(backbone=name)}
+    estimator._trained = estimator._trained.with_extractors(extractors)
+    estimator.backbone = name
