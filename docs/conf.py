@@ -25,7 +25,7 @@ project = "imkern"
 release = import_module("imkern").__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/**"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**"]
 myst_heading_anchors = 3
 smartquotes = False  # they would curl the quotes of default="chi2"
 
@@ -111,7 +111,7 @@ def add_navigation(app, page, source):
 def manual_pages():
     """Every page: in the order of the README's table, and then those that it does not list."""
     table = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
-    files = sorted(file.relative_to(ROOT).as_posix() for file in ROOT.glob("docs/**/*.md"))
+    files = sorted(file.relative_to(ROOT).as_posix() for file in (*ROOT.glob("docs/**/*.md"), ROOT / "CHANGELOG.md"))
     files.sort(key=lambda file: table.index(file) if file in table else len(table))
     return [file.removesuffix(".md") for file in files]
 

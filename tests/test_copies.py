@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageEnhance, ImageOps
 from skimage import data
 
@@ -14,7 +15,7 @@ from imkern import ImageClassifier, Sorter
 from imkern.collection import layouts, related
 from imkern.collection.copies import find_copies
 from imkern.collection.related import find_related
-from imkern.io.pictures import Reading
+from imkern.io.pictures import PictureNote, Reading
 from imkern.pipeline.channels import fingerprints_of
 from imkern.pipeline.extraction import Extraction
 from imkern.pipeline.presets import extractors_for
@@ -153,3 +154,14 @@ def test_check_tells_copies_from_related_shots(run):
 def test_suggest_passes_over_a_copy_of_a_labelled_picture():
     model = ImageClassifier("fast").fit(SOURCES[:4], [0, 1, 0, 1])
     assert sorted(model.suggest([recompressed(SOURCES[0]), *SOURCES[4:6]], 3)) == [1, 2]
+
+
+def test_pictures_that_differ_where_they_are_not_shown_are_no_copies(tmp_path):
+    first, deep = np.asarray(SOURCES[0].convert("L")), 257 * np.asarray(SOURCES[1].convert("L"), np.uint16)
+    changed = deep.copy()
+    changed[:30, :30] ^= 512
+    stacks = [np.array([first, first + shift]) for shift in (0, 50)]
+    for index, samples in enumerate([*stacks, deep, changed, deep[::-1]]):
+        tifffile.imwrite(tmp_path / f"{index}.tif", samples, photometric="minisblack")
+    with pytest.warns(PictureNote):
+        assert copies(sorted(tmp_path.iterdir())) == [[2, 4]]

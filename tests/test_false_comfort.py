@@ -170,7 +170,11 @@ PAIRS, TRIPLES = np.arange(12) // 2, np.arange(12) // 3
         ({"PatientID": TRIPLES, "age": PAIRS}, 4),
         ({"Subject": TRIPLES}, 4),
         ({"tree no": PAIRS, "annotator_id": PAIRS % 2}, 6),
-        ({"lesion_id": PAIRS, "patient_id": ["a", "", "a", "", *"bbccddee"]}, 5),
+        ({"patient_id": ["a", "", "a", "", *"bbccddee"], "lesion_id": PAIRS}, 5),
+        ({"Patient #": TRIPLES, "lesion_no": np.arange(12) % 2}, 4),
+        ({"caseid": TRIPLES, "study_id": np.arange(12) // 3 * 2 + np.arange(12) % 2}, 4),
+        ({"patient_name": [*"aabbccdd", *["NA"] * 4]}, 8),
+        ({"group": ["x", "x", *[""] * 10], "donor": TRIPLES}, 4),
     ],
 )
 def test_a_column_of_patients_is_the_group(run, tmp_path, columns, n_groups):

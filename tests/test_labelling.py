@@ -176,7 +176,8 @@ def test_a_damaged_or_newer_store_is_left_alone(folder):
 def test_first_labels_never_replace_a_decision(folder):
     give(opened(folder), mine=[0])
     (table := folder.parent / "first.csv").write_text("path,label\npool/00.png,red\npool/01.png,red\npool/02.png,\n")
-    (session := opened(folder)).take_table_labels(table)
+    with pytest.warns(imkern.ImkernWarning, match="disagrees with 1 of your labels"):
+        (session := opened(folder)).take_table_labels(table)
     assert labels_of(session) == {"00.png": "mine", "01.png": "red"}
 
 
@@ -246,7 +247,7 @@ def taken_at(time):
     return exif
 
 
-PHOTO = data.coffee()
+PHOTO, NEXT_FRAME = np.uint8(np.clip(data.coffee() + np.random.default_rng(0).normal(0, 4, (2, 400, 600, 3)), 0, 255))
 WITH_ANIMAL = cv2.circle(PHOTO.copy(), (520, 330), 9, (30, 30, 30), -1)
 
 
@@ -259,13 +260,19 @@ WITH_ANIMAL = cv2.circle(PHOTO.copy(), (520, 330), 9, (30, 30, 30), -1)
         (WITH_ANIMAL, None, False),
         (PHOTO[..., ::-1], None, False),
         (PHOTO, "10:00:07", False),
+        (NEXT_FRAME, None, False),
     ],
-    ids=["saved again", "turned", "shrunk", "with an animal", "in other colours", "the next frame"],
+    ids=["saved again", "turned", "shrunk", "with an animal", "in other colours", "taken later", "the next frame"],
 )
 def test_a_changed_file_keeps_its_label_only_if_it_shows_the_same(tmp_path, pixels, time, keeps_label):
     Image.fromarray(PHOTO).save(tmp_path / "1.jpg", quality=92, exif=taken_at("10:00:00"))
     give(opened(tmp_path), empty=[0])
-    replace_with(tmp_path / "1.jpg", pixels, quality=80, **({"exif": taken_at(time)} if time else {}))
+    replace_with(
+        tmp_path / "1.jpg",
+        pixels,
+        quality=92 if pixels is NEXT_FRAME else 80,
+        **({"exif": taken_at(time)} if time else {}),
+    )
     assert labels_of(opened(tmp_path)) == ({"1.jpg": "empty"} if keeps_label else {})
 
 
@@ -344,3 +351,16 @@ def test_a_picture_that_lacked_memory_is_tried_again(folder, cache_dir):
     with imkern.config(memory_gb=0.05):
         assert len(opened(folder, described=True).errors) == 1
     assert opened(folder, described=True).errors == {}
+
+
+def test_a_table_for_the_last_card_does_not_label_the_next(folder):
+    (table := folder.parent / "first.csv").write_text("path,label\npool/00.png,red\npool/01.png,red\n")
+    opened(folder).take_table_labels(table)
+    for name, picture in zip(("00.png", "01.png"), scenes(1, 1)[0]):
+        Image.fromarray(picture).save(folder / name)
+    with pytest.warns(imkern.ImkernWarning, match="made for earlier pictures"):
+        (session := opened(folder)).take_table_labels(table)
+    assert labels_of(session) == {}
+    table.write_text("path,label\npool/00.png,red\npool/01.png,green\n")
+    session.take_table_labels(table)
+    assert labels_of(session) == {"00.png": "red", "01.png": "green"}

@@ -197,3 +197,33 @@ def test_each_map_is_named_and_keeps_its_pictures_path(outputs, run, tmp_path):
         assert [Path(row["map"]).relative_to(maps.parent).as_posix() for row in rows] == wanted
     assert len(list(maps.parent.rglob("*.png"))) == 5
     assert (maps / "002.map.png").read_text() == "someone's own"
+
+
+def test_a_map_of_another_picture_is_not_overwritten(outputs, run, tmp_path):
+    found = []
+    for day in ("monday", "tuesday"):
+        (tmp_path / day).mkdir()
+        shutil.copy("pool/00.png", tmp_path / day)
+        found += [row["map"] for row in run("predict", "inspector", tmp_path / day, "--maps", tmp_path / "maps").rows]
+    assert len(set(found)) == 2
+
+
+EDITS = {
+    "a renamed class": lambda row: row | {"label": row["label"].replace("red", "crimson")},
+    "a renamed column": lambda row: {name.replace("label", "class"): cell for name, cell in row.items()},
+    "fewer columns": lambda row: {name: row[name] for name in ("path", "label", "confidence", "guess")},
+    "another word for the model": lambda row: row | {"decided_by": "auto"},
+    "rounded numbers": lambda row: row | {"label": "0,13", "guess": "0,125" + Path(row["path"]).stem},
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_tidying_a_table_confirms_no_guess(outputs, tmp_path, edit):
+    with pytest.raises(imkern.InputError, match="12 rows hold a model's guess"):
+        read_dataset(saved(list(map(EDITS[edit], rows_of("predictions.csv"))), tmp_path / "t.csv"))
+
+
+def test_a_test_on_corrections_promises_nothing_of_new_pictures(outputs, run):
+    said = run("evaluate", "page.csv", "--model", "model").out
+    assert "Expect" not in said
+    assert "Guesses were set aside for 6" in said

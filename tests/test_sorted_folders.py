@@ -10,6 +10,7 @@ from helpers import scenes
 from PIL import Image
 
 from imkern import InputError
+from imkern.io.guesses import guessed_files
 from imkern.io.sort_record import RECORD
 from imkern.labelling.sorted_folders import SortedFolders
 
@@ -145,3 +146,35 @@ def test_predict_sorts_into_folders(run, model):
     doubt = {"true": "_needs_review/", "false": ""}
     assert listed() == sorted(f"{doubt[row['needs_review']]}{row['label']}/{Path(row['path']).name}" for row in rows)
     assert "would double" in run("predict", "model", "card", "--sort-into", "card/in", status=2).err
+
+
+def test_a_label_that_was_taken_back_on_the_page_moves():
+    sort({0: "cat"}, decided_by="user")
+    SortedFolders("out", ["dog"], has_all_labels=True).add("card/0.png", "dog", doubtful=False)
+    assert listed() == ["dog/0.png"]
+
+
+def test_the_next_frame_of_a_still_scene_does_not_replace_the_last(rng):
+    for _ in range(2):
+        Image.fromarray(np.uint8(np.clip(PICTURES[0] + rng.normal(0, 3, (64, 64, 3)), 0, 255))).save("card/0.png")
+        sort({0: "cat"})
+    assert listed() == ["cat/0 (2).png", "cat/0.png"]
+
+
+def test_new_and_renamed_class_folders_get_no_second_copy():
+    sort({0: "cat", 1: "dog", 2: "dog"})
+    os.rename("out/cat", "out/lynx")
+    Path("out/fox").mkdir()
+    os.rename("out/dog/1.png", "out/fox/1.png")
+    Image.fromarray(PICTURES[3]).save("card/3.png")
+    sort({0: "cat", 1: "dog", 2: "dog", 3: "cat"})
+    assert listed() == ["cat/3.png", "dog/2.png", "fox/1.png", "lynx/0.png"]
+    assert guessed_files([Path("out", name) for name in listed()], were_checked=False) == [True, True, False, True]
+
+
+def test_a_moved_link_is_no_label_of_the_next_picture():
+    sort({0: "cat", 1: "dog"}, link=True)
+    os.rename("out/cat/0.png", "out/dog/0.png")
+    assert guessed_files(["out/dog/0.png"], were_checked=False) == [False]
+    Image.fromarray(PICTURES[5]).save("card/0.png")
+    assert guessed_files(["out/dog/0.png"], were_checked=False) == [True]

@@ -43,7 +43,9 @@ def _print(summary: dict[str, Any]) -> None:
     if summary["window"]:
         print(f"In deep pictures, {summary['window']}.")
     findings = {
-        "groups of copies, of which one is enough": [" = ".join(group[:N_NAMED]) for group in summary["copies"]],
+        "groups of copies, perhaps resized, mirrored or turned": [
+            " = ".join(group[:N_NAMED]) for group in summary["copies"]
+        ],
         "groups of related shots, which a split keeps together": [
             ", ".join(group[:N_NAMED]) for group in summary["related"]
         ],

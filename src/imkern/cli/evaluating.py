@@ -45,6 +45,7 @@ def evaluate(
     good: o.Good = "good",
 ) -> None:
     """Estimate how well a model would do, beside simple baselines. DATA may hold train/ and test/, or graphs."""
+    from imkern.evaluation.verdict import in_words
     from imkern.io.inspection_sets import is_mvtec
     from imkern.io.tu import is_tu
 
@@ -92,6 +93,9 @@ def evaluate(
         outcome = imkern.evaluate(
             estimator, found.paths, found.labels, found.groups, columns=found.columns or None, **settings
         )
+        if found.n_guesses:
+            outcome.summary.update(n_guesses=found.n_guesses)
+            outcome.summary.update(in_words(outcome.summary))
         _tell_of_groups(found, outcome.groups, export_groups, excel)
     name = os.path.abspath(model) if model else outcome.summary["model"]
     outcome.summary.update(about_this_run(data, name))

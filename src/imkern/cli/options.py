@@ -130,7 +130,7 @@ def _reading_tables(
     path_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of pictures.")] = None,
     label_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of labels.")] = None,
     group_column: Annotated[
-        str | None, Option(metavar="NAME", help="The table's column of groups, such as patients, which no split parts.")
+        str | None, Option(metavar="NAME", help="The table's column of groups, such as patients.")
     ] = None,
     guesses_checked: Annotated[
         bool,

@@ -83,7 +83,7 @@ def train(
         pool = {real(path): path for path in found.unlabelled + find_pictures(unlabelled)}
         extra["unlabelled"] = [path for place, path in pool.items() if place not in labelled]
     elif found.unlabelled:
-        say(f"{len(found.unlabelled)} pictures without a label are left out; --unlabelled would learn from them too.")
+        say(f"Left out for want of a label: {len(found.unlabelled)}. --unlabelled would learn from them too.")
     model = new_model(task, preset, kernels=kernels, backbone=backbone, find_groups=auto_groups, n_landmarks=landmarks)
     model = with_wishes(model, **wishes)
     model.fit(found.paths, found.labels, found.groups, columns=found.columns or None, **extra)
@@ -164,7 +164,7 @@ def predict(
     header = [field.name for field in fields(Inspection if inspects else Prediction)]
     write_rows(output, [*header, DECIDED_BY, GUESS, *["map"] * bool(maps)], rows(), excel)
     if folders:
-        done = f"Sorted {folders.n_placed} pictures into {sort_into}"
+        done = f"Sorted {folders.n_placed} picture{'s' * (folders.n_placed != 1)} into {sort_into}"
         say(f"{done}. Those that need a second look are in {DOUBTFUL}.{folders.note()}")
     finish(errors)
 

@@ -9,17 +9,25 @@ from typing import Any
 import numpy as np
 
 from imkern.collection.layouts import copy_candidates
-from imkern.collection.pixels import are_two_exposures, matching_symmetries, transformed
+from imkern.collection.pixels import SYMMETRIES, is_made_from, matching_symmetries, transformed
 from imkern.features.describing import content_digest, describe
 from imkern.features.fingerprints import Fingerprints
-from imkern.io.pictures import Reading, Source, capture_time, fetch, memory_to_read, to_pixels
+from imkern.io.pictures import (
+    FULL_SIZE,
+    Reading,
+    Source,
+    capture_time,
+    decoded_samples,
+    fetch,
+    header_of,
+    memory_to_read,
+    to_pixels,
+)
 from imkern.io.thumbnails import open_thumbnail
 from imkern.runtime import InputError
 from imkern.runtime.tasks import Known, Task, run, run_in_chunks
 from imkern.structures.channels import Channels, unpack
 from imkern.structures.labels import components
-
-FULL_SIZE = 8192  # pixels a side; the sensor's noise shows only in a picture that is not shrunk
 
 Pairs = list[tuple[int, int]]
 
@@ -84,11 +92,17 @@ def is_copy(one: Source, other: Source, reading: Reading) -> bool:
     if were_taken_apart(capture_time(one), capture_time(other)):
         return False
     try:
+        headers = [header_of(source, reading.choice(FULL_SIZE)) for source in (one, other)]
+        if any(header.n_pages > 1 for header in headers):  # their other pages may differ
+            return False
+        if any(header.n_bands > 4 or header.sample_type.itemsize > 1 for header in headers):
+            # The picture as it is read shows only a part of such samples.
+            first, second = (decoded_samples(header) for header in headers)
+            return any(np.array_equal(first, transformed(second, way), equal_nan=True) for way in SYMMETRIES)
         first, second = (to_pixels(source, reading, FULL_SIZE)[0] for source in (one, other))
     except InputError:
         return False
-    symmetries = matching_symmetries(first, second)
-    return any(not are_two_exposures(first, transformed(second, symmetry)) for symmetry in symmetries)
+    return any(is_made_from(first, transformed(second, way)) for way in matching_symmetries(first, second))
 
 
 def were_taken_apart(one_time: str | None, other_time: str | None) -> bool:

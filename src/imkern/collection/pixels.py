@@ -28,6 +28,7 @@ class Symmetry(NamedTuple):
 
 
 SYMMETRIES = [Symmetry(is_mirrored, turns) for is_mirrored in (False, True) for turns in range(4)]
+IDENTITY = SYMMETRIES[0]
 
 
 def transformed(pixels: np.ndarray, symmetry: Symmetry) -> np.ndarray:
@@ -70,7 +71,12 @@ def _local_contrast(plane: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
 
 
-def are_two_exposures(one: np.ndarray, other: np.ndarray) -> bool:
+def is_made_from(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether one is the other as it lies, resized or compressed."""
+    return _mismatch(one, other) < 1 and not _are_two_exposures(one, other)
+
+
+def _are_two_exposures(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether each of two pictures of one still scene has sensor noise of its own.
 
     Two frames of one camera differ, but have the same energy at each spatial frequency. Compression takes energy from

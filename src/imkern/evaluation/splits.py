@@ -12,7 +12,7 @@ from imkern.structures.labels import groups_per_class
 N_FOLDS = 5  # the usual number
 _NOTHING_TO_TEST = (
     "nothing can be tested: no class has two pictures, or two groups of them. "
-    "If different things were taken for repeated shots, give the groups, or use --no-auto-groups"
+    "If different things were taken for repeated shots, give the groups with --group-column, or use --no-auto-groups"
 )
 
 

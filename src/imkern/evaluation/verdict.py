@@ -38,6 +38,8 @@ def _on_new_pictures(summary: Summary) -> Summary | None:
 def _expectation(summary: Summary) -> str:
     if not (figures := _on_new_pictures(summary)):
         return "This test says nothing about new pictures."
+    if summary.get("n_guesses"):  # what a person checks or corrects is no random sample
+        return f"On the pictures that a person labelled, it is {_result(figures)}."
     low, high = figures["interval"]
     if "accuracy" in figures:
         return f"Expect about {figures['accuracy']:.0%} of new pictures to be right (between {low:.0%} and {high:.0%})."
@@ -51,6 +53,11 @@ def _result(figures: Summary) -> str:
 
 
 def _cautions(summary: Summary) -> Iterator[str]:
+    if n_guesses := summary.get("n_guesses"):
+        yield (
+            f"Guesses were set aside for {n_guesses} of the pictures. If the labelled ones are the hard ones, or only "
+            "corrections, it does better on the rest. To know, label a random sample."
+        )
     if copies := summary.get("copies"):
         yield (
             f"{len(copies['paths'])} of the {copies['of']} test pictures are copies or repeated shots of training "

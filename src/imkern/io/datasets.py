@@ -38,6 +38,8 @@ class Dataset:
         The further columns that were asked for, each as floats or as text.
     unlabelled : list of str
         The pictures whose label the table leaves empty, and those whose label is only a model's guess.
+    n_guesses : int
+        How many of those have a guess.
 
     See Also
     --------
@@ -49,6 +51,7 @@ class Dataset:
     groups: np.ndarray | None = None
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     unlabelled: list[str] = field(default_factory=list)
+    n_guesses: int = 0
 
 
 def read_dataset(
@@ -101,6 +104,8 @@ def read_dataset(
     with laid_out(images=images and Path(images), merge_labels=merge_labels, guesses_checked=guesses_checked, **names):
         found = read_labelled(source, numeric=numeric, columns=dict.fromkeys(columns))
     remedy = f". {_LAYOUT.format(source)}" if source.is_dir() else "; the label column needs at least two"
+    if found.n_guesses:
+        remedy = ", since guesses are no labels; confirm or correct some of another class"
     require(len(set(found.labels)) > 1, f"{source}: only one class, {found.labels.item(0)!r}{remedy}")
     return found
 
@@ -159,7 +164,7 @@ def find_pictures(*places: PathLike) -> list[str]:
 def read_labels(file: Path) -> dict[Path, str]:
     """The label of each picture that has one in a table, by its real path. One whose rows disagree has none."""
     listing = Listing(file)
-    names, _ = _decided_labels(listing)
+    names, _, _ = _decided_labels(listing)
     paths = [path for path, name in zip(listing.paths(), names) if name]
     given: dict[Path, list[str]] = defaultdict(list)
     for path, label in zip(paths, checked_classes(file, list(filter(None, names)), merge=listing.layout.merge_labels)):
@@ -184,19 +189,22 @@ def find_vouched_pictures(place: Path) -> list[str]:
     return [picture for picture, own in zip(pictures, is_guess) if not own]
 
 
-def _decided_labels(listing: Listing, besides: Sequence[str] = (), *, least: int = 0) -> tuple[list[str], str | None]:
-    """As ``Listing.labels``, but empty in place of a model's guess. Without the guesses, ``least`` must remain."""
+def _decided_labels(
+    listing: Listing, besides: Sequence[str] = (), *, least: int = 0
+) -> tuple[list[str], str | None, int]:
+    """As ``Listing.labels``, but empty in place of each guess; and their number. ``least`` labels must remain."""
     names, label_column = listing.labels(besides)
     is_guess = listing.guesses(label_column)
     names = ["" if own else name for name, own in zip(names, is_guess)]
     _tell_of_guesses(listing.table.file, sum(is_guess), sum(map(bool, names)), least)
-    return names, label_column
+    return names, label_column, sum(is_guess)
 
 
 def _tell_of_guesses(source: Path, n_guesses: int, n_labels: int, least: int = 1) -> None:
     if n_guesses:
-        require(n_labels >= least, f"{source} has no labels: {count_guesses(source, n_guesses)}")
-        warn(f"{source}: set aside, since {count_guesses(source, n_guesses)}")
+        counted = count_guesses(source, n_guesses, current_layout().guesses_checked)
+        require(n_labels >= least, f"{source} has no labels: {counted}")
+        warn(f"{source}: set aside, since {counted}")
 
 
 def is_table(path: Path) -> bool:
@@ -239,6 +247,7 @@ def _from_folder(folder: Path) -> Dataset:
         paths=[path for path, own in zip(paths, is_guess) if not own],
         labels=np.array(checked_classes(folder, labels, merge=layout.merge_labels)),
         unlabelled=[path for path, own in zip(paths, is_guess) if own],
+        n_guesses=sum(is_guess),
     )
 
 
@@ -271,7 +280,7 @@ def _texts(listing: Listing, cells: list[str]) -> np.ndarray:
 
 def _from_table(listing: Listing, numeric: bool, columns: Mapping[str, bool | None]) -> Dataset:
     table, paths = listing.table, listing.paths()
-    names, label_column = _decided_labels(listing, [listing.column(name) for name in columns], least=1)
+    names, label_column, n_guesses = _decided_labels(listing, [listing.column(name) for name in columns], least=1)
     require(any(names), f"{table.file}: the label column is empty")
     require(
         label_column not in {listing.column(name) for name in columns}, f"{label_column!r} cannot be an extra column"
@@ -291,4 +300,5 @@ def _from_table(listing: Listing, numeric: bool, columns: Mapping[str, bool | No
         groups=groups if (groups != "").any() else None,
         columns={name: _column(listing, name, as_numbers)[labelled] for name, as_numbers in columns.items()},
         unlabelled=[path for path, name in zip(paths, names) if not name],
+        n_guesses=n_guesses,
     )

@@ -1,7 +1,10 @@
 """Telling a model's guesses from a person's labels, in the tables and the sorted folders that imkern writes."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
@@ -17,25 +20,47 @@ TO_CONFIRM_FILES = (
     "If you have checked them all, add --guesses-checked"
 )
 
-# A model fills one of these for each guess. A table with needs_review and one of them is a model's.
+# A model fills one of these for each guess. A table that also has one of the marks is a model's.
 _FIGURES = ("confidence", "nearest", "score")
+_MARKS = ("needs_review", "runner_up", GUESS)
+_NO_PERSON = {MODEL, "imkern", "auto", "automatic", "ai", "machine", "no", "n", "false", "0", "-", "?"}
+MIN_RENAMED_ROWS = 3  # if so many are all that a class has, and all got one new label, the class was only renamed
 
 
 def guessed_rows(table: Table, label_column: str | None) -> list[bool]:
     """Whether each row's label is a model's guess that nobody has confirmed or corrected."""
     columns, no_cells = table.columns, [""] * len(table.rows)
+    labels, deciders, guesses = (columns.get(name or "", no_cells) for name in (label_column, DECIDED_BY, GUESS))
+    if label_column in (GUESS, "runner_up"):
+        return list(map(bool, labels))
     figures = [columns[name] for name in _FIGURES if name in columns]
-    is_from_a_model = DECIDED_BY in columns or ("needs_review" in columns and figures)
-    if label_column not in ("label", GUESS) or not is_from_a_model:
+    is_from_a_model = DECIDED_BY in columns or (figures and any(name in columns for name in _MARKS))
+    is_users_own = "label" in columns and label_column != "label"
+    if not is_from_a_model or is_users_own:
         return [False] * len(table.rows)
+    renamed = _renamed_classes(labels, guesses)
 
     def is_guess(label: str, decider: str, guess: str, *own_figures: str) -> bool:
-        is_corrected = guess and label.casefold() != guess.casefold()
-        is_by_model = decider.casefold() == MODEL if decider else any(own_figures)
+        is_corrected = guess and guess not in renamed and not _are_equal(label, guess)
+        is_by_model = decider.casefold() in _NO_PERSON if decider else any(own_figures)
         return bool(label and is_by_model and not is_corrected)
 
-    deciders, guesses = columns.get(DECIDED_BY, no_cells), columns.get(GUESS, no_cells)
-    return list(map(is_guess, columns[label_column], deciders, guesses, *figures))
+    return list(map(is_guess, labels, deciders, guesses, *figures))
+
+
+def _renamed_classes(labels: Sequence[str], guesses: Sequence[str]) -> set[str]:
+    by_guess = defaultdict(list)
+    for label, guess in zip(labels, guesses):
+        by_guess[guess].append(label)
+    return {guess for guess, own in by_guess.items() if len(own) >= MIN_RENAMED_ROWS and len(set(own)) == 1}
+
+
+def _are_equal(label: str, guess: str) -> bool:
+    """A number that a spreadsheet has only rounded is still the guess."""
+    with suppress(ArithmeticError, TypeError):
+        shown, exact = (Decimal(cell.replace(",", ".")) for cell in (label, guess))
+        return 2 * abs(shown - exact) <= Decimal(1).scaleb(shown.as_tuple().exponent)  # type: ignore[arg-type]
+    return label.casefold() == guess.casefold()
 
 
 def guessed_files(pictures: Sequence[str | Path], *, were_checked: bool) -> list[bool]:
@@ -56,8 +81,11 @@ def guessed_files(pictures: Sequence[str | Path], *, were_checked: bool) -> list
     return [is_guess(Path(os.path.abspath(picture))) for picture in pictures]
 
 
-def count_guesses(source: Path, n: int) -> str:
+def count_guesses(source: Path, n: int, were_checked: bool = False) -> str:
     """For a message."""
+    if were_checked:
+        counted = "1 picture waits" if n == 1 else f"{n} pictures wait"
+        return f"{counted} for review. Move each to its class's folder"
     if source.is_dir():
         counted = "1 picture was" if n == 1 else f"{n} pictures were"
         return f"{counted} sorted by a model, whose guesses are no labels. {TO_CONFIRM_FILES}"

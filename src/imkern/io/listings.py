@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 from imkern.io import tables
 from imkern.io.folders import composed
-from imkern.io.group_columns import group_columns
+from imkern.io.group_columns import find_groups
 from imkern.io.guesses import guessed_rows
 from imkern.io.locating import locate_pictures
 from imkern.io.tables import Table
 from imkern.runtime import InputError, require, warn
-from imkern.structures.labels import joined_groups, number_groups
 
 # The usual names, the surest first. Case, spaces, hyphens and underscores do not count.
 _PATH_NAMES = (
@@ -145,20 +144,16 @@ class Listing:
         """Each row's group, or an empty text. Rows that share a value in any column of groups are one."""
         table = self.table
         if chosen := self.layout.group_column:
-            return table.columns[self.column(chosen)]
-        if any(table.columns.get("group", ())):
-            return table.columns["group"]
-        if not (names := group_columns(table, labels, besides=[self.path_column, label_column])):
-            return [""] * len(labels)
-        warn(
-            f"{table.file}: pictures with the same {' or '.join(table.header[name] for name in names)} are one group, "
-            "which no split parts; --group-column names another column"
-        )
-        if len(names) == 1:
-            return table.columns[names[0]]
-        joined = joined_groups(*(number_groups(table.columns[name], len(labels)) for name in names))
-        rows = [next(filter(None, cells), "") for cells in zip(*(table.columns[name] for name in names))]
-        return [rows[first] and f"{rows[first]} (row {table.rows[first]})" for first in joined.tolist()]
+            cells = table.columns[self.column(chosen)]
+            require(any(cells), f"{table.file}: the column {chosen!r} is empty")
+            return cells
+        groups, names = find_groups(table, labels, besides=[self.path_column, label_column])
+        if set(names) - {"group"}:
+            warn(
+                f"{table.file}: pictures with the same {' or '.join(table.header[name] for name in names)} are one "
+                "group, which stays on one side of every split; --group-column names another column"
+            )
+        return groups
 
     def column(self, name: str) -> str:
         key = tables.column_name(name)

@@ -21,6 +21,7 @@ from imkern.runtime import ImkernWarning, InputError, require, warn
 from imkern.runtime.settings import current, require_memory
 
 WORKING_SIZE = 512  # only an inspector looks at more pixels than this along a side
+FULL_SIZE = 8192  # for telling copies, since a sensor's noise shows only in a picture that is not shrunk
 MOST_FITTED = 1000  # pictures, evenly spread, to which a window is fitted
 FAINT = 32  # grey levels; a picture of less contrast is taken for blank. Set by hand
 
@@ -202,6 +203,12 @@ def memory_to_read(source: Source, reading: Reading, size: int) -> float:
 def _decode(opened: Opened) -> Decoded:
     require_memory(opened.memory(), f"decoding its {opened.width} × {opened.height} pixels", "Shrink it")
     return opened.decode()
+
+
+def decoded_samples(opened: Opened) -> np.ndarray:
+    """All bands, at their full depth."""
+    with _naming_the_cause():
+        return np.asarray(_decode(opened).samples)
 
 
 def to_pixels(source: Source, reading: Reading, size: int = WORKING_SIZE) -> tuple[np.ndarray, list[str]]:

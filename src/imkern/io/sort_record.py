@@ -4,12 +4,13 @@ import json
 import os
 from collections import defaultdict
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from imkern.runtime import require
 from imkern.runtime.cache import digest
-from imkern.runtime.files import naming
+from imkern.runtime.files import naming, real
 
 RECORD = ".imkern-sorted.jsonl"
 DOUBTFUL = "_needs_review"
@@ -25,6 +26,7 @@ class Placed(NamedTuple):
     digest: str
     decided_by: str
     is_link: bool
+    run: str  # the time at which the run started that put it there
 
     @property
     def folder(self) -> str:
@@ -62,17 +64,34 @@ class SortRecord:
             return entry.decided_by == MODEL
         with suppress(OSError):
             same = self.with_digest(digest(picture)) if picture.stat().st_size in self._sizes else []
-            return bool(same) and all(self._is_still_guessed(entry, path) for entry in same)
+            if not same:  # a link that was moved shows whatever has taken its picture's place since
+                return picture.is_symlink() and real(picture) in self._linked
+            return all(self._is_still_guessed(entry, path) for entry in same)
         return False
 
     def _is_still_guessed(self, entry: Placed, new_path: str) -> bool:
-        """The file was renamed or copied within its class, or the class's folder was renamed."""
-        if entry.decided_by != MODEL or entry.path.startswith(f"{DOUBTFUL}/"):
+        """The file was renamed or copied within its folder, or its whole folder was renamed."""
+        new_folder, *below = new_path.split("/")
+        if entry.decided_by != MODEL:
             return False
-        new_folder = new_path.partition("/")[0]
-        if new_folder == entry.folder:
-            return True
-        return new_folder not in self._classes and not os.path.isdir(self.root / entry.folder)
+        if new_folder in self._classes:
+            return new_folder == entry.folder
+        if entry.folder.startswith(f"{DOUBTFUL}/"):
+            return len(below) > 1
+        return (entry.folder, entry.run) in self._renamed
+
+    @cached_property
+    def _renamed(self) -> set[tuple[str, str]]:
+        """The folders that are gone with all the files of a run, though a later run may have made them again."""
+        entries = self.entries.values()
+        present = {(entry.folder, entry.run) for entry in entries if os.path.lexists(self.root / entry.path)}
+        in_use = {folder for folder, _ in present}
+        gone = {(entry.folder, entry.run) for entry in entries} - present
+        return {(folder, run) for folder, run in gone if folder in in_use or not (self.root / folder).is_dir()}
+
+    @cached_property
+    def _linked(self) -> set[Path]:
+        return {real(self.root / entry.source) for entry in self.entries.values() if entry.is_link}
 
     def _read(self, line: bytes) -> bool:
         with suppress(ValueError, TypeError, KeyError, AttributeError):  # a line that was cut short

@@ -1,30 +1,54 @@
 """What a file shows, by which a picture is known again after an edit has changed its bytes."""
 
+import io
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from imkern.io.pictures import Reading, capture_time, fetch, to_pixels
+import numpy as np
+from PIL import Image
+
+from imkern.io.pictures import FULL_SIZE, Reading, capture_time, fetch, to_pixels
 from imkern.io.thumbnails import thumbnail_of
 from imkern.runtime import InputError
+
+# Pixels a side: 144 blocks of JPEG, in which the sensor's noise can be told from that of compression, in 6 KB.
+DETAIL_SIDE, JPEG_BLOCK = 96, 8
 
 
 class Appearance(NamedTuple):
     thumbnail: bytes
     capture_time: str | None
+    width: int
+    height: int
+    detail: bytes  # a grey PNG of the middle, at the full resolution
 
     @staticmethod
     def of(path: Path) -> "Appearance | None":
         """None if the picture cannot be read."""
         with suppress(InputError):
             content = fetch(path)
-            return Appearance(thumbnail_of(to_pixels(content, Reading())[0]), capture_time(content))
+            pixels = to_pixels(content, Reading(), FULL_SIZE)[0]
+            height, width, _ = pixels.shape
+            top, left = (max(side - DETAIL_SIDE, 0) // 2 // JPEG_BLOCK * JPEG_BLOCK for side in (height, width))
+            middle = Image.fromarray(pixels[top : top + DETAIL_SIDE, left : left + DETAIL_SIDE])
+            middle.convert("L").save(detail := io.BytesIO(), "PNG")
+            return Appearance(thumbnail_of(pixels), capture_time(content), width, height, detail.getvalue())
         return None
 
     def matches(self, other: "Appearance | None") -> bool:
-        """Whether the two show the same, as after a new tag, a rotation, or a change of size or quality."""
-        from imkern.collection.copies import thumbnails_match, were_taken_apart  # slow to import, and seldom needed
+        """Whether one is a copy of the other, as after a new tag, a rotation, or a change of size or quality."""
+        # These are slow to import, and seldom needed.
+        from imkern.collection.copies import were_taken_apart
+        from imkern.collection.pixels import IDENTITY, is_made_from, matching_symmetries
+        from imkern.io.thumbnails import open_thumbnail
 
         if other is None or were_taken_apart(self.capture_time, other.capture_time):
             return False
-        return thumbnails_match(self.thumbnail, other.thumbnail)
+        symmetries = matching_symmetries(open_thumbnail(self.thumbnail), open_thumbnail(other.thumbnail))
+        # The next frame of a fixed camera has the same size, lies the same way, and differs only in its detail.
+        if IDENTITY in symmetries and (self.width, self.height) == (other.width, other.height):
+            return is_made_from(
+                *(np.asarray(Image.open(io.BytesIO(one.detail)).convert("RGB")) for one in (self, other))
+            )
+        return bool(symmetries)

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from imkern.io.datasets import find_pictures
@@ -55,27 +55,29 @@ def take_inventory(folder: Path, store: LabelStore) -> list[PoolFile]:
     start = len(os.path.join(folder, "")) if folder != Path() else 0
     files = [PoolFile(path[start:].replace(os.sep, "/"), Path(path), _stamp(path)) for path in find_pictures(folder)]
     with store.reading() as connection:
-        known = _rows(connection), _appearances(connection)
-    _match(files, *known)  # this reads the files, for which no other process should have to wait
+        rows = _rows(connection)
+    # This reads the files, for which no other process should have to wait.
+    _match(files, rows, partial(_stored_appearance, store))
     with store.writing() as connection:
-        _match(files, _rows(connection), _appearances(connection))
+        _match(files, _rows(connection), partial(_appearance, connection))
         _record(files, connection)
     return files
 
 
-def waiting_labels(store: LabelStore) -> list[str]:
-    """The names of the labelled pictures that are not in the folder."""
+def waiting_labels(store: LabelStore) -> list[tuple[str, str]]:
+    """The name and the class of each labelled picture that is not in the folder."""
     with store.reading() as connection:
-        rows = connection.execute("SELECT path FROM pictures WHERE class IS NOT NULL AND NOT present")
-        return [os.fsdecode(path) for (path,) in rows]
+        rows = connection.execute(
+            "SELECT path, name FROM pictures JOIN classes ON class = classes.id WHERE NOT present"
+        )
+        return [(os.fsdecode(path), label) for path, label in rows]
 
 
 def has_been_replaced(file: PoolFile, store: LabelStore) -> bool:
     """Whether another picture has taken this one's place since the inventory."""
     if file.digest is None or _stamp(file.path) == file.stamp or _digest_of(file.path) in (None, file.digest):
         return False
-    with store.reading() as connection:
-        before = _appearances(connection, f"picture = {file.id:d}").get(file.id)
+    before = _stored_appearance(store, file.id)
     return not (before and before.matches(Appearance.of(file.path)))
 
 
@@ -95,7 +97,7 @@ def record_appearances(files: list[PoolFile], store: LabelStore) -> None:
             rows.append((file.id, *found))
     if rows:
         with store.writing() as connection:
-            connection.executemany("INSERT OR IGNORE INTO appearances VALUES (?, ?, ?)", rows)
+            connection.executemany("INSERT OR IGNORE INTO appearances VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def _stamp(path: str | Path) -> str:
@@ -119,12 +121,17 @@ def _rows(connection: sqlite3.Connection) -> list[_Row]:
     return [_Row(number, os.fsdecode(path), *rest) for number, path, *rest in connection.execute(_ROWS)]
 
 
-def _appearances(connection: sqlite3.Connection, condition: str = "1") -> dict[int, Appearance]:
-    rows = connection.execute(f"SELECT picture, thumbnail, capture_time FROM appearances WHERE {condition}")
-    return {picture: Appearance(*rest) for picture, *rest in rows}
+def _appearance(connection: sqlite3.Connection, picture: int) -> Appearance | None:
+    row = connection.execute("SELECT * FROM appearances WHERE picture = ?", (picture,)).fetchone()
+    return row and Appearance(*row[1:])
 
 
-def _match(files: list[PoolFile], rows: list[_Row], appearances: dict[int, Appearance]) -> None:
+def _stored_appearance(store: LabelStore, picture: int) -> Appearance | None:
+    with store.reading() as connection:
+        return _appearance(connection, picture)
+
+
+def _match(files: list[PoolFile], rows: list[_Row], appearance_of: Callable[[int], Appearance | None]) -> None:
     """Give the files the ids of their rows. A row that matters goes only to a file whose content confirms it."""
     free = {row.id: row for row in rows if row.matters}
     others = {row.name: row for row in reversed(rows) if not row.matters}
@@ -149,7 +156,8 @@ def _match(files: list[PoolFile], rows: list[_Row], appearances: dict[int, Appea
         return row.digest == file.read_digest()
 
     def shows_the_same(row: _Row, file: PoolFile) -> bool:
-        return row.id in appearances and appearances[row.id].matches(file.appearance)
+        before = appearance_of(row.id)
+        return before is not None and before.matches(file.appearance)
 
     pair(lambda one: one.name, has_same_bytes)
     # Renamed, moved or restored.
@@ -158,8 +166,9 @@ def _match(files: list[PoolFile], rows: list[_Row], appearances: dict[int, Appea
         if not file.id and _size(file.stamp) in sizes:
             file.read_digest()
     pair(lambda one: one.digest, lambda row, _: row.digest is not None)
-    # Edited in place.
+    # Edited in place; and then also moved, or saved in another format.
     pair(lambda one: one.name, shows_the_same)
+    pair(lambda one: PurePosixPath(one.name).stem, shows_the_same)
     for file in files:
         if file.id:
             file.read_digest()

@@ -70,6 +70,12 @@ def recover(store: Path) -> str:
     return f"Recovered {held}.{kept}"
 
 
+def older_copies(store: Path) -> str:
+    """For a message: those that were set aside."""
+    copies = sorted(store.parent.glob(f"{recovery_path(store).stem}.old*"))
+    return "".join(f" To go on from an earlier store, stop and rename {copy} to {store.name}." for copy in copies[-1:])
+
+
 def set_aside(store: Path) -> str | None:
     """Keep the copy of a store that is gone from being overwritten by a new one. Says so."""
     if not (held := describe_recovery(store)) or held.startswith("0 "):

@@ -6,15 +6,16 @@ Only a file that imkern put there, and that is still as it was put, is ever remo
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from imkern.io.file_names import folded, harmless, harmless_characters, numbered
 from imkern.io.folders import search, subfolders
+from imkern.io.pictures import Reading, fetch
 from imkern.io.sort_record import DOUBTFUL, MODEL, USER, Placed, SortRecord
-from imkern.labelling.appearance import Appearance
-from imkern.runtime import require
+from imkern.runtime import InputError, require
 from imkern.runtime.cache import digest
 from imkern.runtime.files import PathLike, flush_to_disk, real, remove_stale_drafts, replacing, require_outside
 
@@ -26,12 +27,23 @@ class SortedFolders:
     """
 
     def __init__(
-        self, root: PathLike, classes: Iterable[object], *, link: bool = False, sources: Iterable[Path] = ()
+        self,
+        root: PathLike,
+        classes: Iterable[object],
+        *,
+        link: bool = False,
+        sources: Sequence[Path] = (),
+        has_all_labels: bool = False,
     ) -> None:
-        """``sources`` are the places that the pictures come from."""
+        """``sources`` are the places that the pictures come from.
+
+        Unless the caller ``has_all_labels`` of the user, its guesses do not overrule the labels of an earlier run.
+        """
         require_outside(Path(root), sources)
         self.root = real(root)
         self.link = link
+        self._has_all_labels = has_all_labels
+        self._run = datetime.now().isoformat()
         existing = next(folder for folder in (self.root, *self.root.parents) if os.path.lexists(folder))
         require(existing.is_dir(), f"cannot sort into {root}: {existing} is no folder")
         require(os.access(existing, os.W_OK), f"cannot sort into {root}: no permission")
@@ -40,7 +52,7 @@ class SortedFolders:
         self._by_source: dict[str, list[Placed]] = defaultdict(list)
         for entry in self._record.entries.values():
             self._by_source[entry.source].append(entry)
-        self._unread_others = self._files_of_others()
+        self._unread_others = self._files_of_others(sources)
         self._others: dict[str, Path] = {}  # by digest
         self._places: dict[Path, Path] = {}  # where each picture of this run is
         self._elsewhere: list[Path] = []  # those of them that lie in another class, since a person decided so
@@ -54,7 +66,7 @@ class SortedFolders:
         if not self._elsewhere:
             return ""
         counted = "1 stays" if len(self._elsewhere) == 1 else f"{len(self._elsewhere)} stay"
-        return f" {counted} in another folder, where a person put or changed it, such as {self._elsewhere[0]}."
+        return f" {counted} in another folder, as a person decided, such as {self._elsewhere[0]}."
 
     def add(self, picture: PathLike, label: object, *, doubtful: bool, decided_by: str = MODEL) -> Path:
         """Where the picture is now, too."""
@@ -78,7 +90,7 @@ class SortedFolders:
         is_sorted_file = name in self._record.entries
         require(not is_sorted_file, f"cannot sort {source} into its own folder; sort the original picture again")
         path = f"{folder}/{harmless(source.stem)}{harmless_characters(source.suffix)}"
-        return Placed(path, name, source.stat().st_size, digest(source), decided_by, self.link)
+        return Placed(path, name, source.stat().st_size, digest(source), decided_by, self.link, self._run)
 
     def _place(self, wanted: Placed, source: Path) -> Path:
         earlier = self._earlier(wanted, source)
@@ -96,14 +108,14 @@ class SortedFolders:
         labelled = [
             entry for entry in own if entry.decided_by == USER and (entry.digest == wanted.digest or not entry.is_link)
         ]
-        if labelled and wanted.decided_by == MODEL:
+        if labelled and wanted.decided_by == MODEL and not self._has_all_labels:
             wanted = wanted._replace(path=labelled[0].path, decided_by=USER)
         kept = next((entry for entry in own if self._serves(entry, wanted)), None)
         for entry in own:
             if entry is not kept:
                 self._remove(entry)
         if kept:
-            self._record.add(wanted._replace(path=kept.path))
+            self._record.add(wanted._replace(path=kept.path, run=kept.run))
             return self.root / kept.path
         return self._put(wanted, source)
 
@@ -142,16 +154,24 @@ class SortedFolders:
                 self._others.setdefault(digest(path), path)
         return self._others.get(wanted.digest)
 
-    def _files_of_others(self) -> dict[int, list[Path]]:
-        """By size: the pictures in the class folders that are not in the record. Drafts of a killed run are removed."""
-        recorded = {entry.path.partition("/")[0] for entry in self._record.entries.values()}
-        folders = subfolders(self.root) if self.root.is_dir() else []
+    def _files_of_others(self, sources: Sequence[Path]) -> dict[int, list[Path]]:
+        """By size: the pictures in the class folders that are not in the record, and those moved into new folders.
+
+        Drafts of a killed run are removed.
+        """
+        entries = self._record.entries.values()
+        class_folders = {DOUBTFUL, *self._folders.values(), *(entry.path.partition("/")[0] for entry in entries)}
+        moved_sizes = {entry.size for entry in entries if not os.path.lexists(self.root / entry.path)}
+        originals = {entry.source for entry in entries}
         others = defaultdict(list)
-        for folder in folders:
-            if folder.name in {DOUBTFUL, *self._folders.values(), *recorded}:
-                for path in map(Path, search(folder)[0]):
-                    if self._from_root(path) not in self._record.entries and path.exists():
-                        others[path.stat().st_size].append(path)
+        for folder in subfolders(self.root) if self.root.is_dir() else []:
+            is_class = folder.name in class_folders
+            if not is_class and (not moved_sizes or any(real(source).is_relative_to(folder) for source in sources)):
+                continue
+            for path in filter(Path.exists, map(Path, search(folder)[0])):
+                name, size = self._from_root(path), path.stat().st_size
+                if name not in self._record.entries and (is_class or (size in moved_sizes and name not in originals)):
+                    others[size].append(path)
         for name in {entry.folder for entry in self._record.entries.values()}:
             remove_stale_drafts(self.root / name)
         return others
@@ -193,8 +213,11 @@ def _has_content(path: Path, entry: Placed) -> bool:
 
 
 def _show_the_same(one: Path, other: Path) -> bool:
-    appearance = Appearance.of(one)
-    return appearance is not None and appearance.matches(Appearance.of(other))
+    from imkern.collection.copies import is_copy  # slow to import, and seldom needed
+
+    with suppress(InputError):
+        return is_copy(fetch(one), fetch(other), Reading())
+    return False
 
 
 def _folder_names(classes: list[str]) -> dict[str, str]:

@@ -50,7 +50,14 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = 1
 """
 _TO_VERSION_2 = """
-CREATE TABLE appearances (picture INTEGER PRIMARY KEY REFERENCES pictures, thumbnail BLOB NOT NULL, capture_time TEXT);
+CREATE TABLE appearances (
+    picture INTEGER PRIMARY KEY REFERENCES pictures,
+    thumbnail BLOB NOT NULL,
+    capture_time TEXT,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    detail BLOB NOT NULL
+);
 PRAGMA user_version = 2
 """
 
@@ -98,6 +105,8 @@ class LabelStore:
                 raise recovery.damage_error(path, damage)
             self.notices.append(recovery.recover(path))
             require(not self._open(), f"cannot open the recovery copy of {path} either")
+        elif recover:
+            self.notices.append(f"{path} is not damaged, so there is nothing to recover.{recovery.older_copies(path)}")
         self._migrate()
 
     @contextmanager

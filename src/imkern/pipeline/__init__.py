@@ -1,1 +1,1 @@
-"""From pictures to one fitted kernel: presets, extraction, terms, extra columns, finding copies. Internal."""
+"""From pictures to one fitted kernel: presets, extraction, terms, extra columns. Internal."""

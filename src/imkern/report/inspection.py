@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from imkern.io.drawings import marked
 from imkern.io.pictures import shrink
 from imkern.models.inspection.finding import Finding
 from imkern.models.inspection.trained import at_pixels
@@ -44,7 +43,7 @@ def overlaid(pixels: np.ndarray, heat: np.ndarray, threshold: float) -> Image.Im
 def map_png(pixels: np.ndarray, heat: np.ndarray, threshold: float) -> bytes:
     shown = np.asarray(shrink(Image.fromarray(pixels), LARGEST_MAP))
     overlaid(shown, heat, threshold).save(file := io.BytesIO(), "PNG", compress_level=1)
-    return marked(file.getvalue())
+    return file.getvalue()
 
 
 def plot_finding(finding: Finding) -> Figure:

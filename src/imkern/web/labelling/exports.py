@@ -69,7 +69,9 @@ class Exports:
         all_rows = self._rows()
         rows = [row for row in all_rows if row.label is not None]
         require(rows, "there are no labels yet")
-        folders = SortedFolders(root, {row.label for row in rows}, link=link, sources=[session.folder])
+        folders = SortedFolders(
+            root, {row.label for row in rows}, link=link, sources=[session.folder], has_all_labels=True
+        )
 
         def sort() -> Iterator[str | None]:
             failures = []
@@ -82,9 +84,11 @@ class Exports:
                 except FileNotFoundError:
                     failures.append(row.path)
                 yield None
-            n_left = len(session.files) - len(rows) + len(failures)
+            n_sorted = len(rows) - len(failures)
+            n_left = len(session.files) - n_sorted
             left_out = f" {n_left} that are unreadable, gone or without a guess were left out." if n_left else ""
-            yield f"{len(rows) - len(failures)} pictures are in {root.resolve()}.{left_out}{folders.note()}"
+            counted = "1 picture is" if n_sorted == 1 else f"{n_sorted} pictures are"
+            yield f"{counted} in {root.resolve()}.{left_out}{folders.note()}"
 
         self._start(Job("folders", total=len(rows)), sort)
 

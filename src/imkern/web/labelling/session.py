@@ -36,8 +36,8 @@ from imkern.runtime.tasks import n_threads, serial_libraries
 from imkern.web.labelling.describing import Describing
 
 # The appearances of so many pictures of a change are kept before it is answered, and the others in the background.
-# Each takes up to a tenth of a second.
-N_AT_ONCE = 4
+# A large one takes a few tenths of a second.
+N_AT_ONCE = 2
 N_PER_COMMIT = 200
 REPLACED = "has been replaced by another picture since the start; start imkern label again"
 
@@ -61,7 +61,7 @@ class Session:
         self.folder = folder
         self.store = LabelStore(store_path(folder), recover=recover)
         self.files = take_inventory(folder, self.store)
-        self.notices = [*self.store.notices, *_about_waiting_labels(waiting_labels(self.store))]
+        self.notices = [*self.store.notices, *_about_waiting_labels([name for name, _ in waiting_labels(self.store)])]
         self.positions = {file.id: position for position, file in enumerate(self.files)}
         self.describing = Describing(self.files, self.store, preset, backbone)
         self.undrawable: dict[int, str] = {}  # the files that failed when the page asked for them
@@ -170,8 +170,13 @@ class Session:
             require(names or not given, f"{table} labels no picture in {self.folder}; its paths start from the table")
             if strangers := [path for path in given if path not in ids]:
                 warn(f"{table}: {len(strangers)} labelled pictures are not in {self.folder}, such as {strangers[0]}")
+            self._import(self._without_stale_rows(table, names))
+            with self.snapshot() as now:
+                kept = {picture: now.decisions.classes[label] for picture, label in now.decisions.labels.items()}
+            if differing := [i for i, name in names.items() if kept.get(i, name) != name]:
+                example = self.files[self.positions[differing[0]]].name
+                warn(f"{table} disagrees with {len(differing)} of your labels, such as that of {example}. Yours stay")
         self.notices = [*self.notices, *warned]
-        self._import(names)
 
     def start_check(self) -> None:
         from imkern.evaluation.spot_check import SAMPLE_SIZE
@@ -203,6 +208,17 @@ class Session:
                 spot_checks.abandon(connection)
             spot_checks.finish_if_done(connection, changes.read_revision(connection))
         return undo
+
+    def _without_stale_rows(self, table: Path, names: dict[int, str]) -> dict[int, str]:
+        """A table that says of new pictures just what it said of the last ones under their names was made for those."""
+        waiting = waiting_labels(self.store)
+        old_names, old_labels = {name for name, _ in waiting}, set(waiting)
+        reused = {i: name for i in names if (name := self.files[self.positions[i]].name) in old_names}
+        if not reused or any((name, names[i]) not in old_labels for i, name in reused.items()):
+            return names
+        example = next(iter(reused.values()))
+        warn(f"{table} was made for earlier pictures, so it labels none that has replaced one, such as {example}")
+        return {i: label for i, label in names.items() if i not in reused}
 
     def _import(self, names: dict[int, str]) -> Change:
         files = [self.files[self.positions[picture]] for picture in names]
