@@ -8,6 +8,8 @@ import zlib
 from argparse import Namespace
 from functools import partial
 from itertools import product
+from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import inspection
@@ -22,17 +24,35 @@ N_PICTURES, N_DEFECTS, N_DRAWS = 20, (0, 1, 2), 4
 KEEP_ALL = outliers.Limits(np.inf, np.inf, np.inf)
 
 
-def _screening(pictures: list[str]) -> list[list]:
-    """All that `find_outliers` is told about these pictures."""
-    with patch.object(training, "find_outliers", return_value=[]) as finder:
-        imkern.ImageInspector("deep").fit(pictures)
-    return [scores.tolist() for scores in finder.call_args.args]
+def _fitted(pictures: list[str], dropped: list[int]) -> tuple[imkern.ImageInspector, Any]:
+    """Without the dropped pictures; and the scores among which it would then look for outliers."""
+    with patch.object(training, "find_outliers", side_effect=[dropped, []]) as finder:
+        inspector = imkern.ImageInspector("deep").fit(pictures)
+    return inspector, finder.call_args.args
+
+
+def _screening(pictures: list[str], dropped: list[int]) -> list[list]:
+    return [scores.tolist() for scores in _fitted(pictures, dropped)[1]]
 
 
 def _rejections(task: inspection.Task, pictures: list[str], dropped: list[int]) -> list[bool]:
-    with patch.object(training, "find_outliers", return_value=dropped):
-        inspector = imkern.ImageInspector("deep").fit(pictures)
-    return (inspector.predict(task.paths) == "defect").tolist()
+    return (_fitted(pictures, dropped)[0].predict(task.paths) == "defect").tolist()
+
+
+def _dropped(stem: Path, pictures: list[str], limits: outliers.Limits) -> list[int]:
+    """As in training, but each fit is remembered, since many limits share it."""
+    dropped: list[int] = []
+    while True:
+        scores = remembered(
+            Path(f"{stem}-scores-{zlib.crc32(bytes(dropped))}.json"), partial(_screening, pictures, dropped)
+        )
+        with patch.object(outliers, "LIMITS", limits):
+            found = outliers.find_outliers(*map(np.array, scores))[
+                : outliers.most_outliers(len(pictures)) - len(dropped)
+            ]
+        if not found:
+            return dropped
+        dropped = sorted(dropped + np.setdiff1d(range(len(pictures)), dropped)[found].tolist())
 
 
 def _errors(arguments: Namespace, name: str, n_defects: int, limits: outliers.Limits, held_out: bool) -> np.ndarray:
@@ -42,9 +62,7 @@ def _errors(arguments: Namespace, name: str, n_defects: int, limits: outliers.Li
         defects = np.random.default_rng(seed).permutation(task.paths[task.is_defect & ~task.held_out])[:n_defects]
         pictures = task.draw(N_PICTURES - n_defects, seed) + defects.tolist()
         stem = f"contamination-{name}-{n_defects}-{seed}"
-        told = remembered(arguments.out / f"{stem}.json", partial(_screening, pictures))
-        with patch.object(outliers, "LIMITS", limits):
-            dropped = sorted(outliers.find_outliers(*map(np.array, told)))
+        dropped = _dropped(arguments.out / stem, pictures, limits)
         file = arguments.out / f"{stem}-{zlib.crc32(bytes(dropped))}.json"
         is_rejected = np.array(remembered(file, partial(_rejections, task, pictures, dropped)))
         is_tested = (task.held_out == held_out) & ~np.isin(task.paths, defects)
@@ -59,9 +77,13 @@ def _cell(errors: np.ndarray) -> str:
 
 
 def choose(arguments: Namespace) -> None:
-    """% rejected / % missed, as the mean of the sets, on the development halves."""
+    """% rejected / % missed, as the mean of the sets, on the development halves.
+
+    Limits must keep the rejects within the 5% that are asked for. The default is the widest that then misses at most a
+    point more than the best.
+    """
     print_header("limits", *(f"{n} defects of {N_PICTURES}" for n in N_DEFECTS))
-    grid = [outliers.Limits(*values) for values in product((0.3, 0.5), (3.0, 4.0, 5.0, 6.0), (20.0,))]
+    grid = [outliers.Limits(*values) for values in product((0.3, 0.5), (4.0, 5.0, 6.0), (20.0,))]
     for limits in (KEEP_ALL, *grid):
         means = [np.mean([_errors(arguments, name, n, limits, False) for name in SETS], axis=0) for n in N_DEFECTS]
         print_row(tuple(limits), *map(_cell, means))

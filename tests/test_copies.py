@@ -92,7 +92,7 @@ def test_a_long_pan_is_one_group_in_any_order(rng, codes):
 def test_a_long_burst_of_a_still_scene_is_one_group(rng):
     burst = [noisy(SOURCES[0], rng, 10) for _ in range(26)]
     others = [ImageOps.flip(source.crop((x, x, 60 + x, 60 + x))) for source in SOURCES[1:] for x in (0, 40, 80)]
-    assert len(set(repeats([*burst, *others]).groups[:26])) == 1
+    assert len(set(repeats([*burst, *others], [0] * 59).groups[:26])) == 1
 
 
 def test_cautious_groups_stop_at_half_a_class():

@@ -258,3 +258,14 @@ def test_promises_with_unlabelled_pictures_rest_on_the_model_that_is_made(rng):
         fit = solve_with_unlabelled(*problem)
         caught.append(np.mean((X[241::2] @ fit.coefficients + fit.intercept + lifts).argmax(1)))
     assert 0.85 <= np.mean(caught) < 0.99
+
+
+def test_new_parts_in_each_classs_own_fixture_are_no_repeats(rng):
+    def part(fixture):
+        grain = cv2.GaussianBlur(rng.normal(0, 20, (120, 120)), (0, 0), 1)
+        return np.uint8(np.clip(TILES[fixture] + grain[..., None], 0, 255))
+
+    fixtures = np.tile([1, 7, 13], 28)
+    pictures = list(map(part, fixtures))
+    model = ImageClassifier(kernels=["histogram"]).fit(pictures[:60], fixtures[:60])
+    assert "copies" not in evaluate(model, pictures[60:], fixtures[60:], refit=False).summary

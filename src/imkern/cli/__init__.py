@@ -1,6 +1,7 @@
 """The command line: parsing and printing only. Each command imports what it needs, so that --help is quick."""
 
 import atexit
+import errno
 import gc
 import sys
 import warnings
@@ -49,6 +50,15 @@ def _root(
     pass
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        if error.filename:
+            return f"{error.filename}: {error.strerror}"
+        if error.errno == errno.ENOSPC:  # every file that imkern writes is named
+            return f"standard output, or a temporary file: {error.strerror}"
+    return str(error) or "out of memory"
+
+
 def main() -> None:
     gc.set_threshold(_COLLECT_EVERY)
     atexit.register(gc.freeze)  # searching them once more on the way out takes half a second
@@ -60,6 +70,5 @@ def main() -> None:
         try:
             app(prog_name="imkern")
         except (InputError, OSError, MemoryError) as error:
-            named = isinstance(error, OSError) and error.filename and error.strerror
-            say(f"error: {error.filename}: {error.strerror}" if named else f"error: {error or 'out of memory'}")  # type: ignore[union-attr]
+            say(f"error: {_cause(error)}")
             sys.exit(2)

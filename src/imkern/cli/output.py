@@ -68,7 +68,7 @@ def finish(errors: Mapping[str, str]) -> None:
 def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Any]], excel: bool = False) -> None:
     """In UTF-8, whatever the system's own encoding, unless they go to a terminal."""
     from imkern.io.tables import write_table
-    from imkern.runtime.files import naming, replacing
+    from imkern.runtime.files import replacing
 
     if path:
         with replacing(path) as file:
@@ -82,8 +82,7 @@ def write_rows(path: Path | None, header: Sequence[str], rows: Iterable[Sequence
     else:
         stdout.reconfigure(encoding="utf-8", newline="", line_buffering=True)
         stdout.write("\ufeff" * excel)
-    with naming("standard output"):
-        write_table(stdout, header, rows)
+    write_table(stdout, header, rows)
 
 
 def relative_to_table(picture: str, table: Path | None) -> str:

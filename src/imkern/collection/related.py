@@ -27,6 +27,7 @@ LINKED, SAME_THING = 0.5, 0.94
 # most this fraction of the median distance.
 MAX_RELATIVE_DISTANCE = 0.35
 MAX_SHARE_BETWEEN_CLASSES = 0.2  # of a component's links; with more, it is a fixture
+MOST_SHOTS_WITHOUT_CLASSES = 24  # where classes are unknown, a larger component may be a whole class in its fixture
 # Cosines of two layouts that count as a link, and as one thing, since a tiny or blurred copy has no fine detail left.
 SIMILAR_LAYOUT, SAME_LAYOUT = 0.93, 0.995
 N_LAYOUT_PARTNERS = 2  # with which each picture is also compared as it lies
@@ -49,16 +50,20 @@ class Related(NamedTuple):
     cautious_groups: np.ndarray  # these also join what may be the same thing, or another in the same fixture
 
 
-def find_related(fingerprints: Channels, codes: np.ndarray | None = None, *, most_shots: float = np.inf) -> Related:
+def find_related(fingerprints: Channels, codes: np.ndarray | None = None, *, most_shots: int | None = None) -> Related:
     """A group stays within a class. ``codes`` are the pictures' class indices.
 
     A component of more than ``most_shots`` pictures is taken for a fixture, unless it is a pan.
     """
     n, layouts = len(fingerprints), np.asarray(fingerprints.at("layout"))
-    codes = np.zeros(n, int) if codes is None else codes
+    if codes is None:
+        codes, most_shots = np.zeros(n, int), most_shots or MOST_SHOTS_WITHOUT_CLASSES
     by_layout = similar_pairs(layouts)
     links = _links(fingerprints, by_layout)
-    pairs = [*_links_within_things(links, codes, most_shots), *_links_along_pans(fingerprints, codes)]
+    pairs = [
+        *_links_within_things(links, codes, most_shots or n),
+        *_links_along_pans(fingerprints, codes, most_shots or n),
+    ]
     groups = components(n, pairs)
     return Related(groups, _joined_further(groups, sorted([*links, *by_layout], reverse=True), codes))
 
@@ -96,7 +101,7 @@ def _links(fingerprints: Channels, by_layout: Sequence[Pair]) -> list[Pair]:
     return [Pair(correlation, i, j) for (i, j), correlation in found.items()]
 
 
-def _links_within_things(links: Sequence[Pair], codes: np.ndarray, most_shots: float) -> list[tuple[int, int]]:
+def _links_within_things(links: Sequence[Pair], codes: np.ndarray, most_shots: int) -> list[tuple[int, int]]:
     """All links within a class; but in a fixture, only those that stand out."""
     correlations = np.array([link.similarity for link in links])
     pairs = np.array([link[1:] for link in links], int).reshape(-1, 2)
@@ -115,13 +120,13 @@ def _links_within_things(links: Sequence[Pair], codes: np.ndarray, most_shots: f
     return pairs[is_kept].tolist()
 
 
-def _links_along_pans(fingerprints: Channels, codes: np.ndarray) -> Iterator[tuple[int, int]]:
+def _links_along_pans(fingerprints: Channels, codes: np.ndarray, most_shots: int) -> Iterator[tuple[int, int]]:
     layouts, thumbnails = np.asarray(fingerprints.at("layout")), fingerprints.at("thumbnail")
     for code in np.unique(codes):
         members = np.flatnonzero(codes == code)
         for chain in _chains(layouts[members]):
             frames = members[chain]
-            if 2 * len(frames) <= len(members) or _do_corners_change(thumbnails[frames]):
+            if len(frames) <= min(len(members) / 2, most_shots) or _do_corners_change(thumbnails[frames]):
                 yield from ((frames[0], frame) for frame in frames[1:])
 
 

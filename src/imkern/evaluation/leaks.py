@@ -11,7 +11,7 @@ from imkern.runtime import warn
 from imkern.structures.channels import Channels, concatenate
 
 
-def copies_among(test: Channels, training: Channels, most_shots: float = np.inf) -> np.ndarray:
+def copies_among(test: Channels, training: Channels, most_shots: int | None = None) -> np.ndarray:
     """Whether each test picture is a copy or a repeated shot of a training picture, by their fingerprints."""
     groups = find_related(concatenate([training, test]), most_shots=most_shots).groups
     return groups[len(training) :] < len(training)  # a group is named by its first member

@@ -20,6 +20,10 @@ SETTLED_FROM = 20  # pictures. The median of fewer is less sure, so the margins 
 MAD_TO_DEVIATION = 1.48  # of a Gaussian
 
 
+def most_outliers(n_pictures: int) -> int:
+    return max(1, int(MAX_SHARE * n_pictures))
+
+
 def find_outliers(patch_scores: np.ndarray, arrangement_scores: np.ndarray) -> list[int]:
     """The worst first. Each picture's scores are from a fit that left it out."""
     n = len(patch_scores)
@@ -33,5 +37,4 @@ def find_outliers(patch_scores: np.ndarray, arrangement_scores: np.ndarray) -> l
     arrangement_ratios = (arrangement_scores / (np.median(arrangement_scores, axis=0) + 1e-3)).max(1)
 
     excess = np.maximum(patch_ratios / patch_limit, arrangement_ratios / (caution * LIMITS.arrangement))
-    worst_first = np.argsort(-excess)[: max(1, int(MAX_SHARE * n))].tolist()
-    return [i for i in worst_first if excess[i] > 1]
+    return [i for i in np.argsort(-excess).tolist() if excess[i] > 1]

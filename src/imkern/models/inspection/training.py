@@ -13,7 +13,7 @@ from imkern.learn.one_class import Usual
 from imkern.learn.thresholds import items_needed, threshold_for
 from imkern.models.inspection.arrangement import Arrangement, pooled, regions_shape
 from imkern.models.inspection.looks import Look, Looker
-from imkern.models.inspection.outliers import find_outliers
+from imkern.models.inspection.outliers import find_outliers, most_outliers
 from imkern.models.inspection.surface import ENOUGH_PICTURES, Blend, Surface, worst
 from imkern.models.inspection.trained import Measures, Oddness, TrainedInspector
 from imkern.pipeline.extraction import Errors, raise_first
@@ -99,17 +99,21 @@ def train(
     """Also names the good pictures that were dropped as outliers. ``groups`` number the readable good pictures."""
     if groups is None:
         groups = find_related(concatenate(good.fingerprints), most_shots=MOST_SHOTS).groups
-    inspector, left_out = _fit(good, groups, defects, rate)
-    outliers = _outliers(inspector, left_out) if drop_outliers else []
-    if outliers:
-        groups = np.delete(groups, outliers)
-        inspector, _ = _fit(good.without(outliers), groups, defects, rate)
+    outliers: list[int] = []
+    room = most_outliers(len(groups)) if drop_outliers else 0
+    # Two defects of one kind vouch for each other, so the search goes on once the worse one is out.
+    while True:
+        kept = np.setdiff1d(range(len(groups)), outliers)
+        inspector, left_out = _fit(good.without(outliers), groups[kept], defects, rate)
+        if not (found := _outliers(inspector, left_out)[: room - len(outliers)]):
+            break
+        outliers += kept[found].tolist()
     for i in outliers:
         warn(
             f"{good.names[i]} looks defective, so it is left out. If it is good, parts like it will be rejected: add "
             "more pictures of such parts, or use --keep-outliers"
         )
-    _warn_of_too_few(rate, len(set(groups)), len(groups))
+    _warn_of_too_few(rate, len(set(groups[kept])), len(kept))
     return inspector, [good.names[i] for i in outliers]
 
 
@@ -121,8 +125,10 @@ def _outliers(inspector: TrainedInspector, left_out: Sequence[Measures]) -> list
 def _fit(
     good: GoodPictures, groups: np.ndarray, defects: Sequence[Look], rate: float
 ) -> tuple[TrainedInspector, list[Measures]]:
-    """Also gives each picture's measures from a fit without its part, if there are two different pictures."""
-    good = good.without([])  # a copy, which may get turned patches
+    """Also gives each picture's measures from a fit without its part, if there are two different pictures.
+
+    ``good`` may get turned patches.
+    """
     n_parts = len(set(groups))
     if n_parts == 1:  # its shots are all that there is to leave out
         groups = digests_of(one.at("thumbnail")[0] for one in good.fingerprints)
