@@ -179,7 +179,7 @@ class SortedFolders:
     def _put(self, wanted: Placed, source: Path) -> Path:
         first_choice = self.root / wanted.path
         targets = (first_choice.with_name(stem + first_choice.suffix) for stem in numbered(first_choice.stem))
-        target = next(target for target in targets if not os.path.lexists(target))
+        target = next(target for target in targets if self._is_free(target, wanted))
         target.parent.mkdir(parents=True, exist_ok=True)
         self._record.add(wanted._replace(path=self._from_root(target)))  # first, so that no file is ever unrecorded
         if self.link:
@@ -191,6 +191,11 @@ class SortedFolders:
         with suppress(OSError):  # some file systems keep no times or permissions
             shutil.copystat(source, target)
         return target
+
+    def _is_free(self, target: Path, wanted: Placed) -> bool:
+        """The name of another picture that was moved away stays taken, since its entry still tells who sorted it."""
+        entry = self._record.entries.get(self._from_root(target), wanted)
+        return entry.digest == wanted.digest and not os.path.lexists(target)
 
     def _remove(self, entry: Placed) -> None:
         (self.root / entry.path).unlink(missing_ok=True)
