@@ -3,13 +3,16 @@ BIN := .venv/bin
 # Each worker compiles the kernels for itself, so more than two gain little.
 PARALLEL := --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-deep test-bounds test-install test-lowest lint lint-pages docs
+.PHONY: demo test test-slow test-deep test-bounds test-install test-lowest lint lint-pages docs
 
 demo: .venv/installed
 	$(BIN)/imkern demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(PARALLEL)
+	$(BIN)/pytest $(PARALLEL) -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest $(PARALLEL) -m slow
 
 # Installs torch, and downloads the backbone.
 test-deep: .venv/installed-deep

@@ -180,7 +180,8 @@ def _measure(arguments: Namespace, n_pictures: int) -> None:
         for name, value in describing.items():
             print_row(f"describing all, {name}", value, "")
 
-        (folder / FILE_NAME).unlink()
+        for file in folder.glob(".imkern-labels*"):
+            file.unlink()
         started = time.perf_counter()
         with _labelling(folder, Path(empty_cache)) as (address, _):
             _time_first_pictures(page, address, started, "first start")

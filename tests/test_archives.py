@@ -105,6 +105,7 @@ def test_altered_arrays_are_refused_or_harmless(rng, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["model", "index"])
+@pytest.mark.slow
 def test_an_altered_document_is_refused_or_harmless(rng, tmp_path, name):
     def places(node):
         for key in range(len(node)) if isinstance(node, list) else node if isinstance(node, dict) else ():

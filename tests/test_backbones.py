@@ -217,6 +217,7 @@ def hub(net, tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_the_weights_are_downloaded_once_mended_if_cut_and_carried_to_another_machine(hub, run, photos, tmp_path):
     assert f"Downloading {DEFAULT_BACKBONE} (0 MB)" in hub.run("train", photos, "-o", "m")
     assert {path.split("/")[3] for _, path, _ in hub.requests} == {"resolve"}

@@ -150,6 +150,7 @@ def test_index_and_search(run, new, photos):
     assert [(row["rank"], Path(row["path"]).name) for row in ran.rows] == [("1", "000.png"), ("2", "001.png")]
 
 
+@pytest.mark.slow
 def test_cluster_and_outliers(run, photos, new):
     rows = run("cluster", photos, "-k", 3, *FAST).rows
     assert len({(Path(row["path"]).parent, row["cluster"]) for row in rows}) == 3

@@ -44,6 +44,7 @@ def test_the_command(client, run, photos):
     assert len(stream.data) > 18 and np.allclose(np.load("local.npz")["gram"], np.load("remote.npz")["gram"])
 
 
+@pytest.mark.slow
 def test_workers_read_the_pictures_and_give_the_same(client, run, photos, monkeypatch):
     def results(data, *flags):
         settings = "--preset", "fast", "--no-cache", *flags

@@ -53,6 +53,7 @@ def test_the_most_clusters_are_tried_too():
     assert len(set(cluster_points(points, None))) == 3
 
 
+@pytest.mark.slow
 def test_outliers_and_their_unmatched_parts(any_scale, rng):
     odd = scene(rng, "yellow")
     assert imkern.outliers([*PICTURES, odd], preset="fast").scores.argmax() == 30

@@ -40,6 +40,7 @@ def test_a_clear_task():
     assert summary["recall"] == {"blue": 1, "green": 1, "red": 1} and "better than the majority" in summary["verdict"]
 
 
+@pytest.mark.slow
 def test_repeated_shots_do_not_flatter(repeated_shots):
     pictures, y, groups = repeated_shots
     leaky = evaluate(ImageClassifier("fast", find_groups=False), pictures, y)

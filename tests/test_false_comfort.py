@@ -34,6 +34,7 @@ TILES = [
 ]
 
 
+@pytest.mark.slow
 def test_random_labels_on_augmented_copies_score_as_chance():
     pictures = [copy for tile in TILES for copy in (tile, tile[:, ::-1], np.rot90(tile), tile[12:, :108])]
     labels = np.repeat(np.random.default_rng(0).permutation(18) % 2, 4)
@@ -247,6 +248,7 @@ def test_an_inspector_works_only_if_few_good_parts_are_rejected(n_rejected, n_go
     assert inspection_verdict(inspection_figures(n_rejected, n_good), 0.2).startswith(start)
 
 
+@pytest.mark.slow
 def test_promises_with_unlabelled_pictures_rest_on_the_model_that_is_made(rng):
     codes = np.arange(640) % 2
     X = np.column_stack([rng.normal(size=(640, 1)) + 1.5 * codes[:, None], rng.normal(size=(640, 30))]) / 6
@@ -260,6 +262,7 @@ def test_promises_with_unlabelled_pictures_rest_on_the_model_that_is_made(rng):
     assert 0.85 <= np.mean(caught) < 0.99
 
 
+@pytest.mark.slow
 def test_new_parts_in_each_classs_own_fixture_are_no_repeats(rng):
     def part(fixture):
         grain = cv2.GaussianBlur(rng.normal(0, 20, (120, 120)), (0, 0), 1)

@@ -405,6 +405,7 @@ def test_sub_folders_are_offered_before_any_picture_is_described_and_names_stay_
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the files of another process")
+@pytest.mark.slow
 def test_no_label_is_taken_that_cannot_be_kept(page, folder):
     from resource import RLIM_INFINITY, RLIMIT_FSIZE, prlimit
 

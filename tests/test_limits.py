@@ -95,6 +95,7 @@ def refuse_all():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_caps(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "MALLOC_ARENA_MAX": "2"}
     command = [

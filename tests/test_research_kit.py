@@ -30,6 +30,7 @@ ESTIMATORS = [
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}

@@ -95,6 +95,7 @@ def interruptible():
     signal.signal(signal.SIGINT, previous)
 
 
+@pytest.mark.slow
 def test_a_stopped_command_resumes_and_two_share_the_cache(cache_dir, tmp_path, run, interruptible):
     folder = write_folder(tmp_path / "photos", *scenes(2, 60))
 
@@ -139,6 +140,7 @@ def test_a_terminal_gets_a_bar_with_the_time_left():
     assert "Comparing" in shown and "left" in shown
 
 
+@pytest.mark.slow
 def test_it_compiles_where_nothing_can_be_written(tmp_path):
     # Files stand where the folders would go, since permissions do not stop root.
     shutil.copytree(Path(imkern.__file__).parent, tmp_path / "imkern", ignore=shutil.ignore_patterns("__pycache__"))

@@ -27,6 +27,8 @@ def train(inspector: Any, data: Path, good: str, defects: Path | None, output: P
     n_good, n_known = (sum(path not in inspector.skipped_ for path in some) for some in (paths, known))
     n_good -= len(inspector.outliers_)
     say(f"Trained on {n_good} good pictures{f' and {n_known} defects' if known else ''}, and wrote {output}.")
+    if inspector.outliers_:
+        say(f"Left out, since they look defective: {', '.join(inspector.outliers_)}. --keep-outliers keeps them.")
     rate = inspector.false_rejects_
     promise = f", which should reject about {rate:.1%} of good parts" if rate else ""
     say(f"The threshold is {inspector.threshold_:.2f}{promise}.")

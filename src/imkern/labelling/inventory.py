@@ -82,7 +82,7 @@ def has_been_replaced(file: PoolFile, store: LabelStore) -> bool:
 
 
 def record_digests(files: list[PoolFile], store: LabelStore) -> None:
-    with store.writing() as connection:
+    with store.writing(is_derived=True) as connection:
         query = "UPDATE pictures SET digest = ? WHERE id = ? AND stamp = ? AND digest IS NULL"
         connection.executemany(query, [(file.digest, file.id, file.stamp) for file in files])
 
@@ -96,7 +96,7 @@ def record_appearances(files: list[PoolFile], store: LabelStore) -> None:
         if file.id not in known and (found := Appearance.of(file.path)) and _stamp(file.path) == file.stamp:
             rows.append((file.id, *found))
     if rows:
-        with store.writing() as connection:
+        with store.writing(is_derived=True) as connection:
             connection.executemany("INSERT OR IGNORE INTO appearances VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 

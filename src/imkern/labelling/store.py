@@ -115,13 +115,15 @@ class LabelStore:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self, *, is_derived: bool = False) -> Iterator[sqlite3.Connection]:
+        """What ``is_derived`` from the pictures can be made again, and reaches the recovery copy later."""
         try:
             with self._transaction("BEGIN IMMEDIATE") as connection:
                 yield connection
         except sqlite3.OperationalError as error:
             raise CannotKeep(f"cannot write to {self.path}: {error}") from None
-        self._copy_soon()
+        if not is_derived:
+            self._copy_soon()
 
     def close(self) -> None:
         with self._lock:

@@ -111,7 +111,7 @@ def train(
     for i in outliers:
         warn(
             f"{good.names[i]} looks defective, so it is left out. If it is good, parts like it will be rejected: add "
-            "more pictures of such parts, or use --keep-outliers"
+            "more pictures of such parts"
         )
     _warn_of_too_few(rate, len(set(groups[kept])), len(kept))
     return inspector, [good.names[i] for i in outliers]
