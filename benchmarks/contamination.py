@@ -83,7 +83,7 @@ def choose(arguments: Namespace) -> None:
     point more than the best.
     """
     print_header("limits", *(f"{n} defects of {N_PICTURES}" for n in N_DEFECTS))
-    grid = [outliers.Limits(*values) for values in product((0.3, 0.5), (4.0, 5.0, 6.0), (20.0,))]
+    grid = [outliers.Limits(*values) for values in product((0.3, 0.5), (4.0, 5.0, 6.0), (5.5,))]
     for limits in (KEEP_ALL, *grid):
         means = [np.mean([_errors(arguments, name, n, limits, False) for name in SETS], axis=0) for n in N_DEFECTS]
         print_row(tuple(limits), *map(_cell, means))

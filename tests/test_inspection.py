@@ -20,6 +20,7 @@ from imkern.features.patches import PATCH, token_grids
 from imkern.learn.one_class import Usual
 from imkern.learn.thresholds import items_needed, threshold_for
 from imkern.models.inspection import arrangement, training
+from imkern.models.inspection.outliers import find_outliers
 from imkern.web.served import ServedModel
 from imkern.web.uploads import Upload
 
@@ -307,3 +308,11 @@ def test_sub_folders_that_are_named_as_verdicts_are_not_all_good(run):
     settings = "--task", "inspection", "--preset", "fast", "--size", 56, "-o", "m"
     assert "name the good one with --good" in run("train", ".", *settings, status=2).err
     assert "Trained on 2 good pictures" in run("train", "days", *settings).err
+
+
+def test_a_wrong_assembly_is_an_outlier_but_a_common_variant_is_none(rng):
+    patch_scores, misfits = rng.uniform(0.9, 1.1, 20), rng.uniform(0.5, 2, (20, 2))
+    misfits[3] = 15
+    assert find_outliers(patch_scores, misfits) == [3]
+    misfits[4:8] = 15
+    assert find_outliers(patch_scores, misfits) == []

@@ -16,6 +16,7 @@ from imkern.models.inspection.looks import Look, Looker
 from imkern.models.inspection.outliers import find_outliers, most_outliers
 from imkern.models.inspection.surface import ENOUGH_PICTURES, Blend, Surface, worst
 from imkern.models.inspection.trained import Measures, Oddness, TrainedInspector
+from imkern.pipeline.channels import TOKENS
 from imkern.pipeline.extraction import Errors, raise_first
 from imkern.runtime import warn
 from imkern.runtime.progress import track
@@ -119,7 +120,8 @@ def train(
 
 def _outliers(inspector: TrainedInspector, left_out: Sequence[Measures]) -> list[int]:
     patch_scores = np.array([worst(inspector.blend(one.surface)) for one in left_out])
-    return find_outliers(patch_scores, np.array([one.arrangement_scores() for one in left_out]))
+    misfits = np.array([one.arrangement_scores() for one in left_out])
+    return find_outliers(patch_scores, misfits, deep=TOKENS in inspector.looker.extractors)
 
 
 def _fit(
